@@ -4,7 +4,7 @@ import os
 from collections.abc import Generator, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import av
 import numpy as np
@@ -76,6 +76,13 @@ def read_blocks(path: str | os.PathLike[str]) -> Generator[Block, None, None]:
             )
 
 
+def open_container(url: str, **options: Any) -> "InputContainer":
+    """Tags need not be UTF-8. PyAV before 19 must be told so, and later ones refuse to be."""
+    if int(av.__version__.partition(".")[0]) < 19:
+        options["metadata_errors"] = "ignore"
+    return av.open(url, "r", **options)
+
+
 def open_file(path: str | os.PathLike[str]) -> "InputContainer":
     """Opens a file that has a sound track, or says why it cannot."""
     file = Path(path)
@@ -85,7 +92,7 @@ def open_file(path: str | os.PathLike[str]) -> "InputContainer":
         if file.is_file() and ends_early(file):
             raise EdgecapError(f"{path} is cut short; copy or export it again")
         # Without the prefix, FFmpeg reads a name such as 08:15.wav as a protocol.
-        container = av.open(f"file:{file}", metadata_errors="ignore")
+        container = open_container(f"file:{file}")
     except OSError as error:
         raise EdgecapError(f"cannot read {path}: {error.strerror}") from None
     except av.FFmpegError:

@@ -3,7 +3,7 @@
 import av
 
 from edgecap import names
-from edgecap.audio import decode
+from edgecap.audio import decode, open_container
 from edgecap.config import SourceConfig
 from edgecap.errors import EdgecapError
 from edgecap.sources.base import BLOCK_SECONDS, Blocks, Source
@@ -32,9 +32,7 @@ class Camera(Source):
     def blocks(self) -> Blocks:
         url = self._address.with_login(self._login).url_with_secrets()
         try:
-            with av.open(
-                url, options=_OPTIONS, timeout=self._timeout, metadata_errors="ignore"
-            ) as container:
+            with open_container(url, options=_OPTIONS, timeout=self._timeout) as container:
                 tracks = container.streams.audio
                 if not tracks or tracks[0].codec_context is None:
                     raise EdgecapError(
