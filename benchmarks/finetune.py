@@ -1,4 +1,4 @@
-"""Prints a column of the table in docs/fine-tuning.md: python -m benchmarks.finetune"""
+"""Prints a column of the table in docs/using/fine-tuning.md: python -m benchmarks.finetune"""
 
 import csv
 import re
@@ -19,7 +19,7 @@ from benchmarks.quality import scoring, sets
 from benchmarks.quality.scoring import Texts
 from benchmarks.quality.sets import RATE, Item
 from edgecap import Captioner
-from edgecap.audio import read_audio
+from edgecap.audio.decoding import read_audio
 
 _HELD_OUT_ONE_IN = 3
 

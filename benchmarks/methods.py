@@ -1,4 +1,4 @@
-"""Prints the table of docs/methods.md: python -m benchmarks.methods
+"""Prints the table of docs/developing/methods.md: python -m benchmarks.methods
 
 The shipped model's decoder learns AudioCaps' captions from the AudioSet labels of their clips, and
 is judged on clips that it has not seen. Clotho is the data set to transfer from.
@@ -21,24 +21,24 @@ from msgspec.structs import replace
 from torch import Tensor
 
 from benchmarks.quality.estimates import Sample
-from edgecap.spec import SearchRules
-from edgecap_trainer import decoding
+from edgecap.inference.spec import SearchRules
+from edgecap_trainer.captioning import search
+from edgecap_trainer.captioning.model import Memory
+from edgecap_trainer.captioning.objectives import Captions, Objective, ObjectiveConfig, Scst
+from edgecap_trainer.cnn10.pretrained import embed_with_word2vec
 from edgecap_trainer.data.batches import Shuffler
 from edgecap_trainer.data.tables import read_captions
-from edgecap_trainer.loop import Hardware, Plan, Task, fit
 from edgecap_trainer.metrics.cider import cider_d
 from edgecap_trainer.metrics.fluency import Faults, find_faults
-from edgecap_trainer.models.base import Memory
-from edgecap_trainer.models.selection import Selection
-from edgecap_trainer.models.small import SmallConfig, SmallModel
-from edgecap_trainer.models.sounds import MentionFinder, Mentions
-from edgecap_trainer.objectives import Captions, Objective, ObjectiveConfig, Scst
-from edgecap_trainer.pretrained import embed_with_word2vec
-from edgecap_trainer.recipe import parse, read_settings
-from edgecap_trainer.small.catalogue import read_table
-from edgecap_trainer.small.phrases import sounds_and_phrases
-from edgecap_trainer.small.recipe import SmallRecipe
-from edgecap_trainer.small.texts import Text
+from edgecap_trainer.small.decoder_training.phrases import sounds_and_phrases
+from edgecap_trainer.small.decoder_training.texts import Text
+from edgecap_trainer.small.encoder_training.catalogue import read_table
+from edgecap_trainer.small.model.network import SmallConfig, SmallModel
+from edgecap_trainer.small.model.selection import Selection
+from edgecap_trainer.small.model.sounds import MentionFinder, Mentions
+from edgecap_trainer.small.training import SmallRecipe
+from edgecap_trainer.training.loop import Hardware, Plan, Task, fit
+from edgecap_trainer.training.recipe import parse, read_settings
 from edgecap_trainer.vocabulary import Vocabulary, split_words
 
 BASE = "Cross-entropy"
@@ -147,7 +147,7 @@ class Experiment:
         written: dict[Mentions, str] = {}
         for start in range(0, len(scenes), 64):
             batch = scenes[start : start + 64]
-            written.update(zip(batch, decoding.write(model, remember(model, batch)), strict=True))
+            written.update(zip(batch, search.write(model, remember(model, batch)), strict=True))
         captions = [written[text.mentions] for text in self.test]
         scores = cider_d(captions, [[text.caption] for text in self.test])
         return np.vstack((scores, _faults(captions)))

@@ -31,7 +31,7 @@ $(JETSON_TOOLS)/bindings/%:
 # The hardware tests skip here, so they are rehearsed on the stand-in to keep them working.
 check-bindings: $(BINDINGS)
 	$(VENV)/bin/python -m tests.standin.conformance $(BINDINGS)
-	PYTHONPATH=tests/standin/modules $(VENV)/bin/python -m pytest -q tests/edge/tensorrt/test_hardware.py
+	PYTHONPATH=tests/standin/modules $(VENV)/bin/python -m pytest -q tests/edge/inference/tensorrt/test_hardware.py
 
 # A Python for Arm with JetPack 6's packages, for QEMU to run.
 $(JETSON_TOOLS)/aarch64/wheels:

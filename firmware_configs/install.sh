@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs edgecap as a systemd service. docs/jetson.md walks through it.
+# Installs edgecap as a systemd service. docs/operating/jetson.md walks through it.
 set -euo pipefail
 umask 022
 
@@ -174,10 +174,10 @@ node_backend() {
 check_model() {
     $dry_run || "$prefix/bin/python" - "$model" "$(node_config)" "$(node_backend)" <<'EOF' || exit 1
 import sys
-from edgecap.backends import choose_precision
-from edgecap.backends.onnx import OnnxBackend
-from edgecap.backends.tensorrt import TensorRTBackend
-from edgecap.bundle import load_bundle
+from edgecap.inference.backends import choose_precision
+from edgecap.inference.backends.onnx import OnnxBackend
+from edgecap.inference.backends.tensorrt import TensorRTBackend
+from edgecap.inference.bundle import load_bundle
 from edgecap.config import load_config
 from edgecap.errors import EdgecapError
 
@@ -218,7 +218,7 @@ install_node() {
     [[ -z $power_mode ]] || run_on_host nvpmodel -m "$power_mode_id"
     if [[ $(node_backend) == tensorrt ]]; then
         run_on_host runuser -u edgecap -- "$prefix/bin/edgecap" build-engine --config "$config" ||
-            fail "edgecap is installed, but has no engines and was not restarted; see docs/jetson.md"
+            fail "edgecap is installed, but has no engines and was not restarted; see docs/operating/jetson.md"
     fi
     run_on_host systemctl try-restart edgecap.service
     $dry_run || cat <<EOF

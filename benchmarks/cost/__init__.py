@@ -1,1 +1,1 @@
-"""What a live caption costs, beside the peers. docs/performance.md gives the method."""
+"""What a live caption costs, beside the peers. docs/operating/performance.md gives the method."""

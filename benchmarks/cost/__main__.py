@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md. Takes about three minutes."""
+"""Prints the tables of docs/operating/performance.md. Takes about three minutes."""
 
 import sys
 import tempfile
@@ -14,9 +14,9 @@ from benchmarks.cost.contenders import BEAM, WINDOW, ExportedPeer, Lap, Runtime,
 from benchmarks.cost.installs import files_mb, installed_mb
 from benchmarks.cost.race import Lane, RemoteLane, race, sound
 from benchmarks.cost.report import FACTORS, Entry
-from edgecap.bundle import SHIPPED_BUNDLE
+from edgecap.inference.bundle import SHIPPED_BUNDLE
 from edgecap_trainer.checkpoint import SHIPPED_RUN, load_model
-from edgecap_trainer.models.small import SmallModel
+from edgecap_trainer.small.model.network import SmallModel
 
 
 def main() -> None:

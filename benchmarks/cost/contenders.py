@@ -10,20 +10,21 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from edgecap import messages, tape
-from edgecap.backends.base import Program
-from edgecap.backends.onnx import OnnxBackend, open_session
-from edgecap.bundle import Graph, load_bundle
+from edgecap import messages
+from edgecap.audio.pcm import Block
+from edgecap.audio.sources.file import File
 from edgecap.captioner import Captioner
 from edgecap.config import Config
-from edgecap.features import Floats, FrontEnd, log_mel, log_mel_rows
-from edgecap.network import WindowDecoder
+from edgecap.inference import buffer
+from edgecap.inference.backends.base import Program
+from edgecap.inference.backends.onnx import OnnxBackend, open_session
+from edgecap.inference.bundle import Graph, load_bundle
+from edgecap.inference.features import Floats, FrontEnd, log_mel, log_mel_rows
+from edgecap.inference.network import WindowDecoder
 from edgecap.node.capture import Capture, Sound
-from edgecap.node.channel import Channel
 from edgecap.node.clocks import WallClock
+from edgecap.node.pipeline import Channel
 from edgecap.node.reporter import Reporter
-from edgecap.pcm import Block
-from edgecap.sources.file import File
 
 T = TypeVar("T")
 
@@ -107,10 +108,10 @@ class Runtime(Contender):
         self._features = self.timed("features", log_mel_rows)
 
     def caption(self, second: Floats) -> bytes:
-        tape.log_mel_rows = self._features
+        buffer.log_mel_rows = self._features
         self._capture.queue.put(Sound(Block(second, self.sample_rate), 0.0))
         hop = self._channel.step()
-        tape.log_mel_rows = log_mel_rows
+        buffer.log_mel_rows = log_mel_rows
         assert hop
         return messages.encode(self._reporter.caption(hop, self._model))
 

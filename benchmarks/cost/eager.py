@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.cost.contenders import BEAM, WholeWindow
-from edgecap.features import Floats
-from edgecap.spec import SPECIAL_TOKENS, START
-from edgecap_trainer.decoding import repeat_memory
-from edgecap_trainer.models.base import CaptionModel, Memory
+from edgecap.inference.features import Floats
+from edgecap.inference.spec import SPECIAL_TOKENS, START
+from edgecap_trainer.captioning.model import CaptionModel, Memory
+from edgecap_trainer.captioning.search import repeat_memory
 
 
 class EagerPeer(WholeWindow):

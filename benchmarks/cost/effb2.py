@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from edgecap.features import FrontEnd
-from edgecap.spec import Framing, SearchRules
-from edgecap_trainer.models.base import CaptionModel, Memory
-from edgecap_trainer.models.decoder import Decoder, DecoderConfig
+from edgecap.inference.features import FrontEnd
+from edgecap.inference.spec import Framing, SearchRules
+from edgecap_trainer.captioning.decoder import Decoder, DecoderConfig
+from edgecap_trainer.captioning.model import CaptionModel, Memory
 from edgecap_trainer.vocabulary import Vocabulary
 
 WORDS = 4981

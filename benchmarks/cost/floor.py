@@ -12,10 +12,10 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.cost.contenders import BEAM, WINDOW
 from benchmarks.cost.eager import EagerPeer
-from edgecap.backends.onnx import open_session
+from edgecap.inference.backends.onnx import open_session
 from edgecap_export.onnx_tools import IR_VERSION, OPSET
-from edgecap_trainer.models.base import CaptionModel
-from edgecap_trainer.models.decoder import KeysValues
+from edgecap_trainer.captioning.decoder import KeysValues
+from edgecap_trainer.captioning.model import CaptionModel
 
 _SIZE = 512
 

@@ -11,17 +11,17 @@ from torch import nn
 from benchmarks.cost import effb2
 from benchmarks.cost.contenders import GRAPHS, WINDOW
 from benchmarks.cost.race import sound
-from edgecap.bundle import Graphs
-from edgecap.features import Floats, log_mel
-from edgecap.spec import SPECIAL_TOKENS, SearchRules
+from edgecap.inference.bundle import Graphs
+from edgecap.inference.features import Floats, log_mel
+from edgecap.inference.spec import SPECIAL_TOKENS, SearchRules
+from edgecap_export.bundle_writer import publish, to_graph, to_variant
 from edgecap_export.exporter import Exporter, describe
 from edgecap_export.onnx_tools import OPSET
-from edgecap_export.publish import publish, to_graph, to_variant
 from edgecap_export.step import build_step
 from edgecap_export.traced import Encode, trace_prepare
-from edgecap_trainer.models.base import CaptionModel
-from edgecap_trainer.models.cnn10 import Cnn10Config, Cnn10Model
-from edgecap_trainer.models.small import SmallModel
+from edgecap_trainer.captioning.model import CaptionModel
+from edgecap_trainer.cnn10.model import Cnn10Config, Cnn10Model
+from edgecap_trainer.small.model.network import SmallModel
 from edgecap_trainer.vocabulary import Vocabulary
 
 # The paper's, for Clotho.

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.cost.race import sound
-from edgecap.capacity import peak_resident_mb, write_wav
 from edgecap.mqtt.embedded import embedded_broker
+from edgecap.tools.bench import peak_resident_mb, write_wav
 
 EARLY_MINUTES, LONG_MINUTES = 10, 60
 _RATE = 16_000

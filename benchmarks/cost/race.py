@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.cost.contenders import WINDOW, Contender, Lap
-from edgecap.capacity import peak_resident_mb
-from edgecap.demo import RECORDING
-from edgecap.features import Floats
+from edgecap.inference.features import Floats
+from edgecap.tools.bench import peak_resident_mb
+from edgecap.tools.demo import RECORDING
 
 ROUNDS, LAPS_IN_A_ROUND = 10, 10
 _CLIPS = Path(__file__).parents[2] / "tests" / "clips"
@@ -22,7 +22,7 @@ _CLIPS = Path(__file__).parents[2] / "tests" / "clips"
 @cache
 def sound(rate: int) -> Floats:
     """A minute of real recordings, as [seconds, samples]: the demo's, and then the test clips."""
-    from edgecap.audio import read_audio
+    from edgecap.audio.decoding import read_audio
 
     files = (RECORDING, *sorted(_CLIPS.glob("*.opus")))
     samples = np.concatenate([read_audio(file, rate) for file in files])

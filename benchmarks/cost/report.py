@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.cost.contenders import GRAPHS, STAGES, Contender, Lap
 from benchmarks.cost.nodes import EARLY_MINUTES, LONG_MINUTES, Load
 from benchmarks.cost.race import Footprint, Ratio, ratio
-from edgecap.capacity import MB_FOR_EACH_SOURCE
+from edgecap.tools.bench import MB_FOR_EACH_SOURCE
 
 Laps = Mapping[str, list[Lap]]
 

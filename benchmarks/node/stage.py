@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from edgecap.demo import RECORDING
+from edgecap.tools.demo import RECORDING
 from tests.rig import free_port
 from tests.rig.command import EDGECAP, Command, http_get
 from tests.rig.mosquitto import Mosquitto

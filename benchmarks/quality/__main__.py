@@ -1,4 +1,4 @@
-"""Prints the tables of docs/model-card.md: python -m benchmarks.quality"""
+"""Prints the tables of docs/using/model-card.md: python -m benchmarks.quality"""
 
 from pathlib import Path
 

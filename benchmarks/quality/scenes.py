@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.quality.estimates import Sample
 from benchmarks.quality.sets import RATE, Item, Keywords
 from edgecap import Captioner
-from edgecap.features import Floats
+from edgecap.inference.features import Floats
 
 ALARMING = re.compile(
     r"\b(m[ae]n|wom[ae]n|males?|females?|person|people|someone|crowds?|audience|child\w*|kids?"

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 
-from edgecap.audio import read_audio
-from edgecap.features import Floats
-from edgecap_trainer.small.catalogue import read_table
+from edgecap.audio.decoding import read_audio
+from edgecap.inference.features import Floats
+from edgecap_trainer.small.encoder_training.catalogue import read_table
 from edgecap_trainer.vocabulary import split_words
 
 RATE = 16_000

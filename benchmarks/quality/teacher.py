@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from edgecap.features import Floats, log_mel
-from edgecap_trainer.models.tagger import FRONT_END
-from edgecap_trainer.small.catalogue import TEACHER_FILE
-from edgecap_trainer.small.teacher import PATCH_ROWS, Teacher
+from edgecap.inference.features import Floats, log_mel
+from edgecap_trainer.small.encoder_training.catalogue import TEACHER_FILE
+from edgecap_trainer.small.encoder_training.teacher import PATCH_ROWS, Teacher
+from edgecap_trainer.small.model.encoder import FRONT_END
 
 _TAGS = 3
 _PATCH_SAMPLES = 15_600

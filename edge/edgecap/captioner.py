@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgecap.arrays import as_mono
-from edgecap.backends import BACKENDS, PRECISIONS, choose_precision, open_backend
-from edgecap.backends.base import Backend
-from edgecap.bundle import Bundle, load_bundle
-from edgecap.engine import MAX_CLIP_SECONDS, Engine, Settings
+from edgecap.audio.arrays import as_mono
+from edgecap.audio.pcm import SAMPLE_RATES, Resampler
 from edgecap.errors import EdgecapError
-from edgecap.features import Floats
-from edgecap.pcm import SAMPLE_RATES, Resampler
+from edgecap.inference.backends import BACKENDS, PRECISIONS, choose_precision, open_backend
+from edgecap.inference.backends.base import Backend
+from edgecap.inference.buffer import MAX_SAMPLE
+from edgecap.inference.bundle import Bundle, load_bundle
+from edgecap.inference.engine import MAX_CLIP_SECONDS, Engine, Settings
+from edgecap.inference.features import Floats
 from edgecap.results import Caption
 from edgecap.stream import Stream
-from edgecap.tape import MAX_SAMPLE
 
 WINDOW_SECONDS = (0.5, 120)
 MIN_HOP_SECONDS = 0.1
@@ -28,7 +28,7 @@ MAX_THREADS = 256
 
 
 class Captioner:
-    """A loaded model. Any number of threads and streams may share it. See docs/python-api.md."""
+    """A loaded model, which threads and streams may share. See docs/using/python-api.md."""
 
     def __init__(
         self,
@@ -111,7 +111,9 @@ class Captioner:
         self._engine.warm_up()
 
     def _read(self, path: str | PathLike[str]) -> Generator[Floats, None, None]:
-        from edgecap.audio import read_chunks  # PyAV is slow to import, and arrays do not need it.
+        from edgecap.audio.decoding import (
+            read_chunks,  # PyAV is slow to import, and arrays do not need it.
+        )
 
         yield from read_chunks(Path(path), self.sample_rate)
 

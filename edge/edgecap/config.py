@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from edgecap import names
 from edgecap.errors import EdgecapError
-from edgecap.urls import BROKER_PORTS, Address, Login, looks_like_url, parse_url
+from edgecap.text import names
+from edgecap.text.urls import BROKER_PORTS, Address, Login, looks_like_url, parse_url
 
 if sys.version_info >= (3, 11):
     import tomllib

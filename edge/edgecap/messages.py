@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from edgecap import names
 from edgecap.results import Event
+from edgecap.text import names
 
 SCHEMA: Literal[1] = 1
 ROOT_TOPIC = "edgecap"

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import soxr
 from numpy.typing import ArrayLike
 
-from edgecap.arrays import as_mono
-from edgecap.engine import Engine
+from edgecap.audio.arrays import as_mono
 from edgecap.errors import EdgecapError
-from edgecap.features import Floats
+from edgecap.inference.buffer import Loudness, level_dbfs, measure
+from edgecap.inference.engine import Engine
+from edgecap.inference.features import Floats
 from edgecap.results import Caption
-from edgecap.tape import Loudness, level_dbfs, measure
 
 if TYPE_CHECKING:
     from edgecap.captioner import Captioner

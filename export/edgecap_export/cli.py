@@ -59,7 +59,7 @@ def export(
     RUN is the folder of a run, or `shipped` for the weights in this package.
     """
     from edgecap_export.exporter import export_run
-    from edgecap_export.reduction import PRECISIONS
+    from edgecap_export.mixed_precision import PRECISIONS
     from edgecap_trainer.checkpoint import SHIPPED_RUN
 
     if audio and not references:

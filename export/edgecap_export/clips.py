@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from edgecap.audio import read_chunks
-from edgecap.engine import MAX_CLIP_SECONDS
+from edgecap.audio.decoding import read_chunks
 from edgecap.errors import EdgecapError
-from edgecap.features import Floats, FrontEnd, log_mel
+from edgecap.inference.engine import MAX_CLIP_SECONDS
+from edgecap.inference.features import Floats, FrontEnd, log_mel
+from edgecap_trainer.captioning.model import CaptionModel
 from edgecap_trainer.checkpoint import CALIBRATION_FILE
 from edgecap_trainer.data.names import audio_files
-from edgecap_trainer.models.base import CaptionModel
 from edgecap_trainer.progress import report
 
 T = TypeVar("T")

@@ -1,4 +1,4 @@
-"""A trained model to a bundle. docs/export.md describes the steps."""
+"""A trained model to a bundle. docs/developing/export.md describes the steps."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -6,20 +6,20 @@ from pathlib import Path
 import msgspec
 import onnx
 
-from edgecap.bundle import Graphs, Manifest
 from edgecap.errors import EdgecapError
-from edgecap.features import Floats
+from edgecap.inference.bundle import Graphs, Manifest
+from edgecap.inference.features import Floats
 from edgecap_export import clips as clip_sources
+from edgecap_export.bundle_writer import check_destination, publish, to_graph, to_variant
 from edgecap_export.layers import linear_names
-from edgecap_export.publish import check_destination, publish, to_graph, to_variant
-from edgecap_export.reduction import PRECISIONS, Reduced, Reducer
+from edgecap_export.mixed_precision import PRECISIONS, Reduced, Reducer
+from edgecap_export.reference_inputs import Trials
 from edgecap_export.report import Comparison, Report, VariantReport
 from edgecap_export.step import build_step, cache_names, cache_shape
 from edgecap_export.tensorrt_rules import check_graph
 from edgecap_export.traced import trace_encode, trace_prepare
-from edgecap_export.trials import Trials
+from edgecap_trainer.captioning.model import CaptionModel
 from edgecap_trainer.checkpoint import load_model
-from edgecap_trainer.models.base import CaptionModel
 
 # Audio files, each with its true captions.
 References = Mapping[Path, Sequence[str]]

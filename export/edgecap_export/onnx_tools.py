@@ -7,7 +7,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper
 
-from edgecap.backends.onnx import open_session
+from edgecap.inference.backends.onnx import open_session
 
 Arrays = dict[str, NDArray[Any]]
 

@@ -8,14 +8,14 @@ import msgspec
 import numpy as np
 import torch
 
-from edgecap.backends.onnx import OnnxBackend, open_session
-from edgecap.bundle import Graphs, Manifest
-from edgecap.features import Floats
-from edgecap.network import WindowDecoder
-from edgecap_export.trials import BEAM
-from edgecap_trainer.decoding import write
+from edgecap.inference.backends.onnx import OnnxBackend, open_session
+from edgecap.inference.bundle import Graphs, Manifest
+from edgecap.inference.features import Floats
+from edgecap.inference.network import WindowDecoder
+from edgecap_export.reference_inputs import BEAM
+from edgecap_trainer.captioning.model import CaptionModel
+from edgecap_trainer.captioning.search import write
 from edgecap_trainer.metrics.cider import cider_d, has_rare_words
-from edgecap_trainer.models.base import CaptionModel
 
 
 class VariantReport(msgspec.Struct, frozen=True):

@@ -12,11 +12,11 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
-from edgecap.search import BARRED
-from edgecap.spec import END
+from edgecap.inference.search import BARRED
+from edgecap.inference.spec import END
 from edgecap_export.onnx_tools import IR_VERSION, OPSET
-from edgecap_trainer.models.base import CaptionModel
-from edgecap_trainer.models.decoder import DecoderLayer
+from edgecap_trainer.captioning.decoder import DecoderLayer
+from edgecap_trainer.captioning.model import CaptionModel
 
 # The tensor on which the graph's error is measured.
 LOGITS = "logits"

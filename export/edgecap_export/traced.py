@@ -9,11 +9,11 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from edgecap.search import BARRED
+from edgecap.inference.search import BARRED
 from edgecap_export.onnx_tools import IR_VERSION, OPSET, strip_metadata
 from edgecap_export.step import audio_names
-from edgecap_trainer.models.base import CaptionModel, Memory
-from edgecap_trainer.models.decoder import Attention, DecoderLayer, KeysValues
+from edgecap_trainer.captioning.decoder import Attention, DecoderLayer, KeysValues
+from edgecap_trainer.captioning.model import CaptionModel, Memory
 
 # The tracer takes a size of one for a constant, and sizes that happen to be equal for one axis.
 _EXAMPLE_FRAMES = 23

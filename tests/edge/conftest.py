@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from edgecap import Captioner
-from edgecap.audio import read_audio
+from edgecap.audio.decoding import read_audio
 from edgecap.config import Config
 from edgecap.node.runner import Node
 from tests.rig import find_program, free_port, is_listening

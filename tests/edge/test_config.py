@@ -8,12 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecap import EdgecapError, names
+from edgecap import EdgecapError
 from edgecap.config import Config, load_config
-from edgecap.urls import CAMERA_PORTS, parse_url
+from edgecap.text import names
+from edgecap.text.urls import CAMERA_PORTS, parse_url
 
 STORED_V1 = Path(__file__).with_name("config_v1.toml")
-MANUAL = Path(__file__).parents[2] / "docs" / "configuration.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "operating" / "configuration.md"
 
 
 def test_a_config_of_version_1_opens():

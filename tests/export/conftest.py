@@ -1,6 +1,6 @@
 import pytest
 
-from edgecap.bundle import load_bundle
+from edgecap.inference.bundle import load_bundle
 
 
 @pytest.fixture(scope="session")

@@ -12,18 +12,18 @@ from click.testing import CliRunner
 from scipy.io import wavfile
 
 from edgecap import Captioner, EdgecapError
-from edgecap.audio import read_audio
-from edgecap.bundle import load_bundle
+from edgecap.audio.decoding import read_audio
+from edgecap.inference.bundle import load_bundle
+from edgecap_export import bundle_writer
 from edgecap_export import clips as clip_sources
-from edgecap_export import publish
 from edgecap_export.cli import export
 from edgecap_export.exporter import Exporter, export_run
+from edgecap_export.reference_inputs import Trials
 from edgecap_export.report import Comparison
 from edgecap_export.step import build_step
-from edgecap_export.trials import Trials
 from edgecap_trainer.checkpoint import save_calibration, save_model
+from edgecap_trainer.cnn10.model import Cnn10Model
 from edgecap_trainer.metrics.cider import cider_d
-from edgecap_trainer.models.cnn10 import Cnn10Model
 from tests.export import toys
 from tests.export.test_graphs import graphs_of, in_torch
 
@@ -84,14 +84,14 @@ def test_an_export_over_the_tolerance_leaves_the_bundle_untouched(exporter, old_
 
 def test_a_full_disk_leaves_the_bundle_untouched(exporter, tmp_path, monkeypatch):
     exporter.write(tmp_path, ["float"])
-    before, write = contents(tmp_path), publish._write
+    before, write = contents(tmp_path), bundle_writer._write
 
     def fill_up(path, data):
         if path.name == "manifest.json":
             raise OSError(28, "No space left on device")
         write(path, data)
 
-    monkeypatch.setattr(publish, "_write", fill_up)
+    monkeypatch.setattr(bundle_writer, "_write", fill_up)
     with pytest.raises(OSError, match="No space"):
         exporter.write(tmp_path, ["float", "int8"])
     assert contents(tmp_path) == before
@@ -188,6 +188,6 @@ def test_the_exporter_needs_nothing_of_the_train_extra():
     script = (
         f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
         "import edgecap_export.exporter, edgecap_trainer.evaluation\n"
-        "import edgecap_trainer.models.cnn10, edgecap_trainer.models.small"
+        "import edgecap_trainer.cnn10.model, edgecap_trainer.small.model.network"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

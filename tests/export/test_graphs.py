@@ -7,10 +7,10 @@ import torch
 from onnx import TensorProto, numpy_helper
 
 from edgecap import Captioner
-from edgecap.audio import read_audio
-from edgecap.features import log_mel
+from edgecap.audio.decoding import read_audio
+from edgecap.inference.features import log_mel
 from edgecap_export.tensorrt_rules import check_graph
-from edgecap_trainer.decoding import write
+from edgecap_trainer.captioning.search import write
 
 
 def graphs_of(bundle, variant):

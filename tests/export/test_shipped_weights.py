@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from edgecap import Captioner
-from edgecap.backends.onnx import OnnxBackend
-from edgecap.backends.tensorrt import TensorRTBackend
-from edgecap.bundle import load_bundle
+from edgecap.inference.backends.onnx import OnnxBackend
+from edgecap.inference.backends.tensorrt import TensorRTBackend
+from edgecap.inference.bundle import load_bundle
 from tests import standin
 from tests.export.test_tensorrt_variants import SameGraphsOnCpu
 

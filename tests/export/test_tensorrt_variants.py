@@ -5,8 +5,8 @@ import pytest
 pytest.importorskip("torch")
 
 from edgecap import Captioner
-from edgecap.backends.onnx import OnnxBackend
-from edgecap.backends.tensorrt import TensorRTBackend
+from edgecap.inference.backends.onnx import OnnxBackend
+from edgecap.inference.backends.tensorrt import TensorRTBackend
 from tests import standin
 
 

@@ -3,12 +3,12 @@
 import torch
 from torch import nn
 
-from edgecap.audio import read_audio
-from edgecap.features import log_mel
-from edgecap.spec import Label, SearchRules
-from edgecap_trainer.models.base import Memory
-from edgecap_trainer.models.cnn10 import PANNS_FRONT_END, Cnn10Config, Cnn10Model
-from edgecap_trainer.models.decoder import DecoderConfig
+from edgecap.audio.decoding import read_audio
+from edgecap.inference.features import log_mel
+from edgecap.inference.spec import Label, SearchRules
+from edgecap_trainer.captioning.decoder import DecoderConfig
+from edgecap_trainer.captioning.model import Memory
+from edgecap_trainer.cnn10.model import PANNS_FRONT_END, Cnn10Config, Cnn10Model
 from edgecap_trainer.vocabulary import Vocabulary, split_words
 
 WORDS = split_words(

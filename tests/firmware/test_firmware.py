@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from edgecap.bundle import SHIPPED_BUNDLE
 from edgecap.config import load_config
+from edgecap.inference.bundle import SHIPPED_BUNDLE
 
 FIRMWARE = Path(__file__).parents[2] / "firmware_configs"
 BOARDS = ["agx-orin", "agx-thor", "arm-cpu", "orin-nano", "orin-nx"]
@@ -210,7 +210,7 @@ def test_a_dry_run_shows_the_steps_and_changes_nothing(root, release, requiremen
     assert "nvpmodel" not in plan
 
 
-@pytest.mark.parametrize("file", ["install.sh", "Containerfile", "../docs/jetson.md"])
+@pytest.mark.parametrize("file", ["install.sh", "Containerfile", "../docs/operating/jetson.md"])
 def test_an_environment_that_sees_the_systems_packages_gets_a_new_pip(file):
     """Ubuntu 22.04's pip 22.0 does not keep them out of the build, and hatchling then fails."""
     options = re.findall(r"--system-site-packages\b.*", (FIRMWARE / file).read_text())

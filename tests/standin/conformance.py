@@ -15,7 +15,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from edgecap.backends.tensorrt.library import Library
+from edgecap.inference.backends.tensorrt.library import Library
 from tests.standin import load
 
 

@@ -5,14 +5,14 @@ import csv
 import numpy as np
 import torch
 
-from edgecap.audio import read_audio
-from edgecap.spec import SearchRules
+from edgecap.audio.decoding import read_audio
+from edgecap.inference.spec import SearchRules
 from edgecap_trainer import cli
-from edgecap_trainer.models.base import Memory
-from edgecap_trainer.models.cnn10 import Cnn10Config, Cnn10Model
-from edgecap_trainer.models.decoder import DecoderConfig
-from edgecap_trainer.models.small import LINKING_WORDS, SmallConfig, SmallModel
-from edgecap_trainer.models.sounds import Sound
+from edgecap_trainer.captioning.decoder import DecoderConfig
+from edgecap_trainer.captioning.model import Memory
+from edgecap_trainer.cnn10.model import Cnn10Config, Cnn10Model
+from edgecap_trainer.small.model.network import LINKING_WORDS, SmallConfig, SmallModel
+from edgecap_trainer.small.model.sounds import Sound
 from edgecap_trainer.vocabulary import Vocabulary
 from tests.rig import sounds
 

@@ -1,7 +1,7 @@
 """A trained model on disk: `model.pt`, which holds tensors and plain values only."""
 
-from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from edgecap.errors import EdgecapError
-from edgecap_trainer.models.base import CaptionModel
+from edgecap_trainer.captioning.model import CaptionModel
+from edgecap_trainer.cnn10.model import Cnn10Model
+from edgecap_trainer.small.model.network import SmallModel
 from edgecap_trainer.storage import load_versioned, replacing, save_versioned
 from edgecap_trainer.vocabulary import Vocabulary
 
@@ -19,8 +21,7 @@ CALIBRATION_FILE = "calibration.npy"
 REHEARSAL_FILE = "rehearsal.pt"
 _REHEARSAL_FORMAT, _REHEARSAL_VERSION = "edgecap rehearsal", 1
 SHIPPED_RUN = Path(__file__).parent / "shipped"
-# Each class lives in the module of `models` that has its architecture's name.
-_CLASSES = {"cnn10": "Cnn10Model", "small": "SmallModel"}
+_CLASSES: dict[str, Any] = {model.architecture: model for model in (Cnn10Model, SmallModel)}
 
 
 def save_model(model: CaptionModel, path: Path, *, half: bool = False) -> None:
@@ -52,9 +53,7 @@ def load_model(path: Path) -> CaptionModel:
     architecture = contents["architecture"]
     if architecture not in _CLASSES:
         raise EdgecapError(f"{file} has the unknown architecture {architecture!r}: upgrade edgecap")
-    model_type = getattr(
-        import_module(f"edgecap_trainer.models.{architecture}"), _CLASSES[architecture]
-    )
+    model_type = _CLASSES[architecture]
     try:
         config = msgspec.json.decode(contents["config"], type=model_type.config_type)
         model = model_type(config, Vocabulary(contents["vocabulary"]))

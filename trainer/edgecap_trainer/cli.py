@@ -12,7 +12,7 @@ from edgecap.config import Config
 from edgecap.errors import EdgecapError
 
 if TYPE_CHECKING:
-    from edgecap_trainer.run import Request
+    from edgecap_trainer.training.run import Request
 
 _PATH = click.Path(path_type=Path)
 _COUNT = click.IntRange(min=1)
@@ -66,8 +66,8 @@ def train(recipe: str, changes: tuple[str, ...], threads: int | None, **options:
     """
     import torch
 
-    from edgecap_trainer.hardware import Hardware
-    from edgecap_trainer.run import Request
+    from edgecap_trainer.training.hardware import Hardware
+    from edgecap_trainer.training.run import Request
 
     settings = _settings(recipe, changes, options["data"])
     if threads:
@@ -88,8 +88,8 @@ def train(recipe: str, changes: tuple[str, ...], threads: int | None, **options:
 
 
 def _settings(recipe: str, changes: tuple[str, ...], data: Path) -> dict[str, Any]:
-    from edgecap_trainer.recipe import read_settings
-    from edgecap_trainer.small.catalogue import is_corpus
+    from edgecap_trainer.small.encoder_training.catalogue import is_corpus
+    from edgecap_trainer.training.recipe import read_settings
 
     if recipe == "small" and not is_corpus(data):
         recipe = "small-scratch"
@@ -97,19 +97,19 @@ def _settings(recipe: str, changes: tuple[str, ...], data: Path) -> dict[str, An
 
 
 def _dispatch(settings: dict[str, Any], request: "Request") -> None:
-    from edgecap_trainer.recipe import CaptionRecipe, FinetuneRecipe, parse
+    from edgecap_trainer.training.recipe import CaptionRecipe, FinetuneRecipe, parse
 
     kind = settings.get("kind", "captions")
     if kind == "captions":
-        from edgecap_trainer.training import train_captions
+        from edgecap_trainer.cnn10.training import train_captions
 
         train_captions(parse(settings, CaptionRecipe), request)
     elif kind == "finetune":
-        from edgecap_trainer.finetuning.training import fine_tune
+        from edgecap_trainer.small.finetuning.training import fine_tune
 
         fine_tune(parse(settings, FinetuneRecipe), request)
     elif kind == "small":
-        from edgecap_trainer.small.recipe import SmallRecipe, train_small
+        from edgecap_trainer.small.training import SmallRecipe, train_small
 
         if request.init or request.pretrained or request.source_data:
             raise EdgecapError("`small` takes no --init, --pretrained or --source-data: omit them")

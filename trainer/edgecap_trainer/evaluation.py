@@ -90,9 +90,9 @@ def _read_references(path: Path, split: str | None) -> list[Entry]:
 def _with_run(listing: Listing, run: Path, beam: int | None) -> Predictions:
     import torch
 
-    from edgecap_trainer.captioning import caption_clips
     from edgecap_trainer.checkpoint import load_model
     from edgecap_trainer.data.cache import FeatureCache
+    from edgecap_trainer.training.caption_task import caption_clips
 
     if beam is not None and not 1 <= beam <= MAX_BEAM:
         raise EdgecapError(f"--beam must be from 1 to {MAX_BEAM}, not {beam}")

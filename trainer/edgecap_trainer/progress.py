@@ -8,7 +8,7 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import track
 
-from edgecap.text import printable
+from edgecap.text.printable import printable
 from edgecap_trainer.storage import replacing
 
 Item = TypeVar("Item")

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from edgecap.spec import END, SPECIAL_TOKENS, START, UNKNOWN
+from edgecap.inference.spec import END, SPECIAL_TOKENS, START, UNKNOWN
 
 
 def split_words(caption: str) -> list[str]:

@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from edgecap.errors import EdgecapError
-from edgecap.text import printable
+from edgecap.text.printable import printable
 
 # Each lives in the module of its name, as a function of that name (with _ for -).
 COMMANDS = [

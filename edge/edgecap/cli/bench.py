@@ -9,10 +9,10 @@ from edgecap.cli import report_error
 from edgecap.cli.options import config_options, format_option
 from edgecap.config import Config
 from edgecap.errors import EdgecapError
-from edgecap.text import printable
+from edgecap.text.printable import printable
 
 if TYPE_CHECKING:
-    from edgecap.capacity import Result
+    from edgecap.tools.bench import Result
 
 
 @click.command()
@@ -31,7 +31,7 @@ def bench(config: Config, seconds: float, output_format: str) -> int:
     Plays the packaged recording through a node, on each backend and at each precision that can
     run here. Nothing is published.
     """
-    from edgecap.capacity import Trial, candidates, measure
+    from edgecap.tools.bench import Trial, candidates, measure
 
     if not 0 < seconds <= 3600:
         raise click.BadParameter("give more than 0 and at most 3600", param_hint="--seconds")

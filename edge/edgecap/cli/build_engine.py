@@ -8,7 +8,7 @@ import msgspec
 from edgecap.cli.options import config_options, format_option
 from edgecap.config import Config
 from edgecap.errors import EdgecapError
-from edgecap.text import printable
+from edgecap.text.printable import printable
 
 
 @click.command()
@@ -20,15 +20,16 @@ def build_engine(config: Config, force: bool, output_format: str) -> None:
 
     Engines have fixed shapes, so give the settings that the node will use, best with --config.
     """
-    from edgecap.backends.base import BackendUnavailable
-    from edgecap.backends.tensorrt import TensorRTBackend
+    from edgecap.inference.backends.base import BackendUnavailable
+    from edgecap.inference.backends.tensorrt import TensorRTBackend
 
     state_dir = None if config.state_dir is None else Path(config.state_dir)
     try:
         backend = TensorRTBackend(state_dir, rebuild=force, must_save=True)
     except BackendUnavailable as error:
         raise EdgecapError(
-            f"Engines cannot be built here: {error}. See docs/jetson.md; a CPU needs no engines."
+            f"Engines cannot be built here: {error}. See docs/operating/jetson.md; "
+            "a CPU needs no engines."
         ) from error
     click.echo(printable(backend.description), err=True)
     captioner = config.load_captioner(backend=backend)

@@ -10,12 +10,12 @@ import click
 
 from edgecap.cli import report_error
 from edgecap.cli.options import format_option, model_options
+from edgecap.cli.views import lines, subtitles
+from edgecap.cli.views.progress import file_progress
 from edgecap.config import Config
 from edgecap.errors import EdgecapError
 from edgecap.messages import Sound
 from edgecap.results import Caption
-from edgecap.views import lines, subtitles
-from edgecap.views.progress import file_progress
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def caption(config: Config, paths: tuple[str, ...], output_format: str, jobs: in
 
     A file of up to 30 s gets one caption. A longer one, or any with --hop, gets a timeline.
     """
-    from edgecap.recordings import caption_files, find_recordings
+    from edgecap.tools.recordings import caption_files, find_recordings
 
     files, failed = [], False
     for path in paths:

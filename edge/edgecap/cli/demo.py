@@ -5,9 +5,9 @@ import logging
 import click
 
 from edgecap.cli.options import format_option, model_options
+from edgecap.cli.views import lines
 from edgecap.config import Config
-from edgecap.demo import SCENE_SECONDS, SCENES
-from edgecap.views import lines
+from edgecap.tools.demo import SCENE_SECONDS, SCENES
 
 
 @click.command()
@@ -19,7 +19,7 @@ def demo(config: Config, output_format: str, fast: bool) -> None:
 
     Starts a broker on loopback, runs a node, and shows what a subscriber receives.
     """
-    from edgecap.demo.run import received_captions
+    from edgecap.tools.demo.run import received_captions
 
     # A newcomer has no use for the reasons behind the choice of backend.
     logging.getLogger("edgecap").setLevel(logging.WARNING)

@@ -5,14 +5,14 @@ import shlex
 import click
 
 from edgecap.cli.options import format_option
-from edgecap.views.lines import print_json, print_line
+from edgecap.cli.views.lines import print_json, print_line
 
 
 @click.command()
 @format_option()
 def devices(output_format: str) -> None:
     """List the microphones, by the names that `listen` takes."""
-    from edgecap.sources.microphone import list_inputs
+    from edgecap.audio.sources.microphone import list_inputs
 
     inputs = list_inputs()
     if not inputs:

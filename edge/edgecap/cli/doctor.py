@@ -6,7 +6,7 @@ import msgspec
 from edgecap.cli.options import format_option, node_options
 from edgecap.config import Config
 from edgecap.errors import EdgecapError
-from edgecap.text import printable
+from edgecap.text.printable import printable
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red", "skip": None}
 
@@ -21,7 +21,7 @@ def doctor(config: Config, sources: tuple[str, ...], output_format: str) -> None
     Takes the settings of `listen`, and publishes nothing. On a GPU it also compares each engine
     with ONNX Runtime. The exit status is 1 if a check fails.
     """
-    from edgecap.checkup import check_up
+    from edgecap.tools.doctor import check_up
 
     failed = []
     for finding in check_up(config.with_inputs(sources)):

@@ -3,10 +3,11 @@
 import click
 import msgspec
 
-from edgecap import messages, names
+from edgecap import messages
 from edgecap.cli.options import config_options
 from edgecap.config import Config
 from edgecap.errors import EdgecapError
+from edgecap.text import names
 
 
 @click.command()

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import click
 
 from edgecap.cli.options import format_option, node_options
+from edgecap.cli.views import lines
 from edgecap.config import Config
 from edgecap.messages import CaptionMessage
-from edgecap.views import lines
 
 if TYPE_CHECKING:
     from edgecap.node.runner import Node
@@ -99,7 +99,7 @@ def _open_view(node: "Node", output_format: str | None) -> AbstractContextManage
     if output_format == "json":
         return nullcontext(lines.print_json)
     if sys.stdout.isatty():
-        from edgecap.views.listening import live_view
+        from edgecap.cli.views.listening import live_view
 
         return live_view(node)
     return nullcontext(lambda message: lines.print_line(lines.caption_line(message)))

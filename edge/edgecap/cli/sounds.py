@@ -3,8 +3,8 @@
 import click
 
 from edgecap.cli.options import config_options, format_option
+from edgecap.cli.views.lines import print_json, print_line
 from edgecap.config import Config
-from edgecap.views.lines import print_json, print_line
 
 
 @click.command()
@@ -12,7 +12,7 @@ from edgecap.views.lines import print_json, print_line
 @format_option()
 def sounds(config: Config, output_format: str) -> None:
     """List the sound classes that events and alert rules can name."""
-    from edgecap.bundle import load_bundle
+    from edgecap.inference.bundle import load_bundle
 
     labels = load_bundle(config.model.path).manifest.labels
     if not labels:

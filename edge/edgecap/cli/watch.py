@@ -10,10 +10,10 @@ from contextlib import closing, suppress
 import click
 
 from edgecap.cli.options import config_options, format_option
+from edgecap.cli.views import lines
 from edgecap.config import Config
-from edgecap.fleet import Arrival, Fleet
 from edgecap.messages import AlertMessage, CaptionMessage, HealthMessage, StatusMessage
-from edgecap.views import lines
+from edgecap.tools.watch import Arrival, Fleet
 
 _REDRAW_SECONDS = 0.5
 
@@ -56,7 +56,7 @@ def watch(
 def _show_table(fleet: Fleet, arrivals: Iterable[Arrival | None]) -> None:
     from rich.live import Live
 
-    from edgecap.views.fleet_table import fleet_table
+    from edgecap.cli.views.fleet_table import fleet_table
 
     with Live(auto_refresh=False, redirect_stderr=sys.stderr.isatty()) as live:
         redraw_at = 0.0

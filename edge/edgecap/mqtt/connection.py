@@ -24,7 +24,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from edgecap.config import MqttConfig
 from edgecap.errors import EdgecapError
-from edgecap.urls import Address
+from edgecap.text.urls import Address
 
 _PROTOCOLS = {"5": MQTTProtocolVersion.MQTTv5, "3.1.1": MQTTProtocolVersion.MQTTv311}
 _CONNECT_SECONDS = 10.0

@@ -11,9 +11,9 @@ import msgspec
 from paho.mqtt.client import MQTTMessage
 
 from edgecap import messages
-from edgecap.backoff import LASTING_SECONDS, Backoff
 from edgecap.errors import EdgecapError
 from edgecap.messages import BrokerHealth, StatusMessage
+from edgecap.mqtt.backoff import LASTING_SECONDS, Backoff
 from edgecap.mqtt.connection import Broker, BrokerError, Connection, Will
 from edgecap.mqtt.outbox import Entry, Outbox
 

@@ -6,8 +6,8 @@ from collections.abc import Generator
 
 from paho.mqtt.client import MQTTMessage
 
-from edgecap.backoff import Backoff
 from edgecap.errors import EdgecapError
+from edgecap.mqtt.backoff import Backoff
 from edgecap.mqtt.connection import Broker, BrokerError, passing_client_id
 
 log = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from edgecap.config import AlertConfig
 from edgecap.errors import EdgecapError
+from edgecap.inference.spec import Label
 from edgecap.messages import EndReason
 from edgecap.results import Event
-from edgecap.spec import Label
 
 # Sums of hops are not exact.
 _SLACK_SECONDS = 1e-3

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Literal, NamedTuple
 
-from edgecap.backoff import Backoff
+from edgecap.audio.pcm import Block
+from edgecap.audio.sources.base import POLL_SECONDS, Source, Unusable
 from edgecap.errors import EdgecapError
+from edgecap.mqtt.backoff import Backoff
 from edgecap.node.clocks import AudioClock
-from edgecap.pcm import Block
-from edgecap.sources.base import POLL_SECONDS, Source, Unusable
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from edgecap.messages import BrokerHealth, OutboxHealth, SourceHealth, SourceState
-from edgecap.node.channel import Channel
+from edgecap.node.pipeline import Channel
 
 FAULTS = {
     "dead": "the microphone gives no signal at all; check its wiring, and that it is not muted",

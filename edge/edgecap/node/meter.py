@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecap.audio.pcm import Samples
+from edgecap.inference.buffer import LEVEL_FLOOR_DBFS
 from edgecap.messages import Fault
-from edgecap.pcm import Samples
-from edgecap.tape import LEVEL_FLOOR_DBFS
 
 # A third of one step of 16-bit audio. The quietest working microphone swings more.
 _DEAD_SWING = 1e-5

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from edgecap import messages
 from edgecap.config import Config
+from edgecap.inference.spec import Label
 from edgecap.messages import AlertMessage, CaptionMessage, EndReason, Sound
 from edgecap.node.alerts import Alert, Change, find_label
-from edgecap.node.channel import Hop
 from edgecap.node.clocks import WallClock
-from edgecap.spec import Label
+from edgecap.node.pipeline import Hop
 
 
 class Reporter:

@@ -13,6 +13,7 @@ import numpy as np
 
 from edgecap import messages
 from edgecap.captioner import Captioner
+from edgecap.cli.views.lines import backend_line
 from edgecap.config import Config
 from edgecap.errors import EdgecapError
 from edgecap.messages import AlertMessage, CaptionMessage, HealthMessage
@@ -20,13 +21,12 @@ from edgecap.mqtt.connection import Broker
 from edgecap.node import health, state_folder
 from edgecap.node.alerts import find_label
 from edgecap.node.capture import Capture
-from edgecap.node.channel import Channel
 from edgecap.node.clocks import WallClock
 from edgecap.node.delivery import Delivery
+from edgecap.node.pipeline import Channel
 from edgecap.node.reporter import Reporter
+from edgecap.node.sources import open_sources
 from edgecap.node.systemd import Systemd
-from edgecap.sources import open_sources
-from edgecap.views.lines import backend_line
 
 log = logging.getLogger(__name__)
 

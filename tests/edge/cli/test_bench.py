@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from edgecap.capacity import Cost, streams
 from edgecap.config import ModelConfig
+from edgecap.tools.bench import Cost, streams
 
 CPU, GPU = ModelConfig(backend="onnx"), ModelConfig(backend="tensorrt")
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from edgecap import Caption
-from edgecap.recordings import worthwhile_jobs
-from edgecap.views import subtitles
+from edgecap.cli.views import subtitles
+from edgecap.tools.recordings import worthwhile_jobs
 from tests.rig.sounds import RATE, write_wav
 
 

@@ -1,6 +1,6 @@
 import json
 
-from edgecap.demo import RECORDING
+from edgecap.tools.demo import RECORDING
 
 
 def test_the_demo_names_different_sounds_through_its_broker(cli):

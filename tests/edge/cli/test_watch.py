@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
-from edgecap.fleet import Fleet
-from edgecap.views.fleet_table import fleet_table
+from edgecap.cli.views.fleet_table import fleet_table
+from edgecap.tools.watch import Fleet
 
 ESCAPES = "\x1b]0;title\x07\x9b2J\r\n[bold red]"
 MALFORMED = [b"\xff\xfe", b"{", b"[]", b"null", b'{"seq": NaN}', b"[" * 100_000, b'{"a":' * 40_000]

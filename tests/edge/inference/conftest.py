@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edgecap.audio import read_audio
-from edgecap.backends.onnx import OnnxBackend
+from edgecap.audio.decoding import read_audio
+from edgecap.inference.backends.onnx import OnnxBackend
 
 
 class CountingBackend(OnnxBackend):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecap import Captioner, EdgecapError
-from edgecap.bundle import FORMAT_VERSION, load_bundle
+from edgecap.inference.bundle import FORMAT_VERSION, load_bundle
 
 
 @pytest.fixture

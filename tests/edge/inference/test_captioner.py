@@ -6,8 +6,8 @@ import pytest
 
 import edgecap
 from edgecap import Captioner, EdgecapError
-from edgecap.audio import read_audio
-from edgecap.backends.onnx import OnnxBackend
+from edgecap.audio.decoding import read_audio
+from edgecap.inference.backends.onnx import OnnxBackend
 
 RATE = 16_000
 
@@ -163,7 +163,7 @@ def test_auto_falls_back_when_the_gpu_cannot_run_the_model(monkeypatch, dog):
         def bind(self, *args, **options):
             raise EdgecapError("out of memory")
 
-    monkeypatch.setattr("edgecap.backends.tensorrt.TensorRTBackend", Refusing)
+    monkeypatch.setattr("edgecap.inference.backends.tensorrt.TensorRTBackend", Refusing)
     captioner = Captioner(min_confidence=0)
     assert captioner.backend == "onnx" and "out of memory" in captioner.backend_reason
     assert captioner.caption(dog).text

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import edgecap
-from edgecap.audio import read_audio
+from edgecap.audio.decoding import read_audio
 
 pytestmark = pytest.mark.soak
 
@@ -27,7 +27,7 @@ captions = map(captioner.caption, numpy.load(sys.argv[1]).values())
 print(json.dumps([[c.text, {e.id: e.score for e in c.recent_events}] for c in captions]))
 """
 MULTIPLY = """
-import sys, numpy, edgecap.backends.onnx as backend
+import sys, numpy, edgecap.inference.backends.onnx as backend
 session = backend.open_session(open(sys.argv[1], "rb").read())
 print(session.run(None, {"x": numpy.full((4, 64), 255, numpy.uint8)})[0][0, 0])
 """

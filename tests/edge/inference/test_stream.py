@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgecap import Captioner, EdgecapError
-from edgecap.backends.onnx import OnnxBackend
-from edgecap.bundle import load_bundle
+from edgecap.inference.backends.onnx import OnnxBackend
+from edgecap.inference.bundle import load_bundle
 
 RATE = 16_000
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import psutil
 import pytest
 
-from edgecap.backoff import FIRST_SECONDS, LASTING_SECONDS, LONGEST_SECONDS, Backoff
+from edgecap.mqtt.backoff import FIRST_SECONDS, LASTING_SECONDS, LONGEST_SECONDS, Backoff
 from tests.rig import wait_for
 from tests.rig.command import EDGECAP
 

@@ -1,4 +1,4 @@
-"""What docs/subscribers.md tells people to copy."""
+"""What docs/using/subscribers.md tells people to copy."""
 
 import json
 import re
@@ -9,7 +9,7 @@ import jsonschema
 
 from edgecap import messages
 
-PAGE = (Path(__file__).parents[3] / "docs" / "subscribers.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs" / "using" / "subscribers.md").read_text()
 
 
 def blocks(start):

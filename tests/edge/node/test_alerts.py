@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from edgecap import EdgecapError, Event
-from edgecap.audio import read_audio
+from edgecap.audio.decoding import read_audio
 from edgecap.config import AlertConfig
+from edgecap.inference.spec import Label
 from edgecap.node.alerts import Alert, find_label
-from edgecap.spec import Label
 from tests.rig.sounds import RATE, nuisance, write_wav
 
 SIREN = Label("/m/03kmc9", "Siren")

@@ -15,8 +15,8 @@ import psutil
 import pytest
 
 from edgecap import messages
-from edgecap.bundle import SHIPPED_BUNDLE
-from edgecap.engine import Engine
+from edgecap.inference.bundle import SHIPPED_BUNDLE
+from edgecap.inference.engine import Engine
 from tests.rig import PATIENCE_SECONDS, wait_for
 from tests.rig.command import http_get
 from tests.rig.sounds import RATE, tone, write_wav

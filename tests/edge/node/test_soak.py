@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from edgecap import backoff
+from edgecap.mqtt import backoff
 from tests.rig import wait_for
 from tests.rig.camera import PASSWORD
 from tests.rig.relay import Relay

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecap.errors import EdgecapError
+from edgecap_trainer.cnn10.model import PAPER_FRONT_END
 from edgecap_trainer.data.batches import CaptionBatches, Shuffler
 from edgecap_trainer.data.cache import FeatureCache
 from edgecap_trainer.data.sets import Clip, Listing, find_data_sets
-from edgecap_trainer.models.cnn10 import PAPER_FRONT_END
 
 
 @given(st.lists(st.integers(1, 99), min_size=1, max_size=300), st.integers(1, 9), st.integers(0, 3))

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from edgecap.errors import EdgecapError
+from edgecap_trainer.cnn10.model import PAPER_FRONT_END
 from edgecap_trainer.data.cache import MAX_CLIP_SECONDS, FeatureCache
 from edgecap_trainer.data.sets import find_data_sets
 from edgecap_trainer.data.splits import SplitConfig, load_splits
 from edgecap_trainer.data.tables import read_captions
-from edgecap_trainer.models.cnn10 import PAPER_FRONT_END
 from edgecap_trainer.vocabulary import Vocabulary
 from tests.trainer.helpers import write_csv, write_wav
 

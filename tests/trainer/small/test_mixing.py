@@ -6,13 +6,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecap.audio import read_audio
-from edgecap.features import log_mel
-from edgecap_trainer.models.tagger import BLOCK_ROWS, FRONT_END
-from edgecap_trainer.small.catalogue import Clip
-from edgecap_trainer.small.mixing import Mixer, draw_weights, through_microphone
+from edgecap.audio.decoding import read_audio
+from edgecap.inference.features import log_mel
+from edgecap_trainer.small.encoder_training.catalogue import Clip
+from edgecap_trainer.small.encoder_training.mixing import Mixer, draw_weights, through_microphone
+from edgecap_trainer.small.encoder_training.targets import CHILD, VOICES, Source, loud_blocks
+from edgecap_trainer.small.model.encoder import BLOCK_ROWS, FRONT_END
 from edgecap_trainer.small.muon import whiten
-from edgecap_trainer.small.targets import CHILD, VOICES, Source, loud_blocks
 
 seeds = st.integers(0, 10**6)
 

@@ -3,9 +3,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecap_trainer.models.selection import SelectionConfig, Selector
-from edgecap_trainer.models.small import RULES
-from edgecap_trainer.models.sounds import Sound
+from edgecap_trainer.small.model.network import RULES
+from edgecap_trainer.small.model.selection import SelectionConfig, Selector
+from edgecap_trainer.small.model.sounds import Sound
 
 SOUNDS = (
     Sound("speech", ("Speech",), "", detail=0.55, company=0.85, floor=0.45),

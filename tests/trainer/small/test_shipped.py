@@ -5,14 +5,14 @@ import pytest
 import torch
 
 from edgecap import Captioner
-from edgecap.audio import read_audio
-from edgecap.features import log_mel
-from edgecap.search import BARRED
-from edgecap_trainer import decoding
+from edgecap.audio.decoding import read_audio
+from edgecap.inference.features import log_mel
+from edgecap.inference.search import BARRED
+from edgecap_trainer.captioning import search
 from edgecap_trainer.checkpoint import SHIPPED_RUN, load_model
 from edgecap_trainer.metrics.fluency import find_faults
-from edgecap_trainer.models.selection import Selection
-from edgecap_trainer.small.phrases import sounds_and_phrases
+from edgecap_trainer.small.decoder_training.phrases import sounds_and_phrases
+from edgecap_trainer.small.model.selection import Selection
 
 RATE = 16_000
 
@@ -33,7 +33,7 @@ def test_the_runtime_hears_and_says_what_the_trained_model_does(model, clips):
     for path in clips.values():
         samples = read_audio(path, RATE)[: 4 * RATE]
         memory, caption = hear(model, samples), captioner.caption(samples)
-        assert caption.text == decoding.write(model, memory)[0]
+        assert caption.text == search.write(model, memory)[0]
         assert caption.confidence == pytest.approx(memory.confidence.item(), abs=2e-3)
         strongest = caption.events[0]
         peak = memory.scores[0, :, columns[strongest.id]].max().item()
@@ -52,7 +52,7 @@ def test_gain_does_not_change_what_is_heard(model, clips):
 
 def test_each_sound_is_worded_as_itself(model):
     scenes = [((sound, 0),) for sound in range(len(model.config.sounds))]
-    captions = decoding.write(model, model.remember(Selection.of(scenes)))
+    captions = search.write(model, model.remember(Selection.of(scenes)))
     assert [model.mentions.find(caption) for caption in captions] == scenes
     assert not any(find_faults(caption).unfinished for caption in captions)
 
@@ -61,7 +61,7 @@ def test_pairs_are_worded_in_their_order(model):
     random = np.random.default_rng(0)
     pairs = [random.choice(len(model.config.sounds), 2, replace=False) for _ in range(100)]
     scenes = [tuple(sorted([(int(first), 0), (int(second), 1)])) for first, second in pairs]
-    captions = decoding.write(model, model.remember(Selection.of(scenes)))
+    captions = search.write(model, model.remember(Selection.of(scenes)))
     right = [model.mentions.find(c) == scene for c, scene in zip(captions, scenes, strict=True)]
     assert sum(right) >= 90
 

@@ -4,9 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecap_trainer.metrics.fluency import find_faults
-from edgecap_trainer.models.sounds import MentionFinder
-from edgecap_trainer.small.grammar import Grammar, is_sentence
-from edgecap_trainer.small.phrases import compose, inflect, progressive, sounds_and_phrases
+from edgecap_trainer.small.decoder_training.grammar import Grammar, is_sentence
+from edgecap_trainer.small.decoder_training.phrases import (
+    compose,
+    inflect,
+    progressive,
+    sounds_and_phrases,
+)
+from edgecap_trainer.small.model.sounds import MentionFinder
 
 SOUNDS = list(sounds_and_phrases())
 finder = MentionFinder(SOUNDS)

@@ -7,7 +7,7 @@ from itertools import islice
 import torch
 
 from edgecap_trainer.checkpoint import load_model, load_rehearsal
-from edgecap_trainer.small.catalogue import TEACHER_FILE, list_clips
+from edgecap_trainer.small.encoder_training.catalogue import TEACHER_FILE, list_clips
 
 CAPTION_TABLES = ("audiocaps/train_labelled.csv", "clotho/clotho_captions_development.csv")
 

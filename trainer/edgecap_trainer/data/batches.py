@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from edgecap.errors import EdgecapError
+from edgecap_trainer.captioning.objectives import Captions
 from edgecap_trainer.data.cache import FeatureCache
 from edgecap_trainer.data.sets import Clip
-from edgecap_trainer.objectives import Captions
 
 # This many batches are sorted by length together: little padding, yet new company each epoch.
 _POOL_BATCHES = 50

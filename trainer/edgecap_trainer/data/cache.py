@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecap.audio import read_chunks
+from edgecap.audio.decoding import read_chunks
 from edgecap.errors import EdgecapError
-from edgecap.features import Floats, FrontEnd, log_mel
+from edgecap.inference.features import Floats, FrontEnd, log_mel
 from edgecap_trainer.data.sets import Clip, Listing
 from edgecap_trainer.progress import tracked
 from edgecap_trainer.storage import replacing

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from edgecap_trainer.models.selection import Verdict
-from edgecap_trainer.models.small import SmallModel
-from edgecap_trainer.small.classes import Classes
-from edgecap_trainer.small.targets import Source
+from edgecap_trainer.small.encoder_training.classes import Classes
+from edgecap_trainer.small.encoder_training.targets import Source
+from edgecap_trainer.small.model.network import SmallModel
+from edgecap_trainer.small.model.selection import Verdict
 
 _WINDOW_ROWS = 1000
 # The corpus has each clip's loudest band at 0 dB. Real recordings are about this much louder.

@@ -1,0 +1,1 @@
+"""Sound as samples: files, cameras, microphones, arrays and resampling."""

@@ -1,0 +1,1 @@
+"""Sources of sound for a node: microphones, cameras, files and standard input."""

@@ -1,0 +1,1 @@
+"""Runs a model bundle: features, the window, the choice of sounds, search and backends."""

@@ -1,0 +1,103 @@
+"""The latest samples of a recording, addressed by their place in the whole of it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecap.inference.features import Floats, FrontEnd, log_mel_rows
+from edgecap.inference.spec import Framing
+
+# Audio that swings less than this is silence. A sound of -65 dBFS RMS always swings more.
+SILENT_SWING = 1e-3
+LEVEL_FLOOR_DBFS = -120.0
+# Float audio may overshoot full scale, but far beyond that it would overflow the spectrum.
+MAX_SAMPLE = 16.0
+# A resampler rings for up to this many samples where a recording with a DC offset starts or ends.
+_RINGING_SAMPLES = 800
+
+
+class Loudness(NamedTuple):
+    audible: bool
+    # The sum of the squared samples, less their mean.
+    energy: float
+
+
+def measure(samples: Floats) -> Loudness:
+    """Also replaces, in place, samples that are not finite or are absurdly large."""
+    if not len(samples):
+        return Loudness(False, 0.0)
+    low, high = float(samples.min()), float(samples.max())
+    if not -MAX_SAMPLE <= low <= high <= MAX_SAMPLE:
+        np.nan_to_num(samples, copy=False, posinf=0, neginf=0)
+        return measure(samples.clip(-MAX_SAMPLE, MAX_SAMPLE, out=samples))
+    if low == high:
+        return Loudness(False, 0.0)
+    if (low > 0 or high < 0) and len(samples) > 3 * _RINGING_SAMPLES:
+        inner = samples[_RINGING_SAMPLES:-_RINGING_SAMPLES]
+        if np.ptp(inner) <= SILENT_SWING < high - low:
+            return measure(inner)
+    centred = samples - samples.sum() / np.float32(len(samples))
+    return Loudness(high - low > SILENT_SWING, float(np.einsum("i,i", centred, centred)))
+
+
+def level_dbfs(energy: float, samples: int) -> float:
+    return max(10 * math.log10(energy / samples), LEVEL_FLOOR_DBFS) if energy else LEVEL_FLOOR_DBFS
+
+
+class Tape:
+    """Holds at least the last `keep` samples, and turns them into the encoder's input."""
+
+    def __init__(self, front_end: FrontEnd, framing: Framing, keep: int, start: int = 0) -> None:
+        self._front_end, self._framing = front_end, framing
+        self._keep = keep
+        self._samples = np.empty(2 * keep, np.float32)
+        self.start = self.end = start
+        # Once it has ended, the last frames are completed with silence.
+        self.ended = False
+
+    def append(self, samples: Floats) -> None:
+        """Add at most `keep` samples."""
+        held = self.end - self.start
+        if held + len(samples) > len(self._samples):
+            self._samples[: self._keep] = self._samples[held - self._keep : held]
+            self.start, held = self.end - self._keep, self._keep
+        self._samples[held : held + len(samples)] = samples
+        self.end += len(samples)
+
+    def view(self, start: int, end: int) -> Floats:
+        """The part of a span that is still held."""
+        return self._samples[max(start - self.start, 0) : max(min(end, self.end) - self.start, 0)]
+
+    def frames_by(self, end: int) -> int:
+        """How many frames the first `end` samples give."""
+        rows = self._rows_by(end)
+        if self.ended:
+            return max(-(-rows // self._framing.stride), 1)
+        return max((rows - self._framing.right) // self._framing.stride, 0)
+
+    def features(self, first_frame: int, end_frame: int, out: Floats) -> None:
+        """Write those frames' rows and their context. Rows outside the recording are silence."""
+        front_end, framing = self._front_end, self._framing
+        origin = first_frame * framing.stride - framing.left
+        first = max(origin, 0)
+        end = max(min(end_frame * framing.stride + framing.right, self._rows_by(self.end)), first)
+        if end - first < len(out):
+            out.fill(front_end.silence_db)
+        if end > first:
+            start = first * front_end.hop_samples - front_end.lead_samples
+            length = (end - first - 1) * front_end.hop_samples + front_end.window_samples
+            samples = self._reflected(start, start + length)
+            out[first - origin : end - origin] = log_mel_rows(samples, front_end)
+
+    def _rows_by(self, end: int) -> int:
+        front_end = self._front_end
+        padding = front_end.lead_samples * (2 if self.ended and front_end.centred else 1)
+        return max((end + padding - front_end.window_samples) // front_end.hop_samples + 1, 0)
+
+    def _reflected(self, start: int, end: int) -> Floats:
+        before, after = max(self.start - start, 0), max(end - self.end, 0)
+        if not before and not after:
+            return self.view(start, end)
+        padded = np.pad(self.view(self.start, self.end), (before, after), mode="reflect")
+        return padded[start + before - self.start :][: end - start]

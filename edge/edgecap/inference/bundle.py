@@ -1,0 +1,139 @@
+"""A model bundle: a manifest and ONNX graphs, as docs/developing/bundle.md describes."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+
+from edgecap.errors import EdgecapError
+from edgecap.inference.features import FrontEnd
+from edgecap.inference.spec import Framing, Label, SearchRules
+
+FORMAT_VERSION = 1
+MANIFEST_NAME = "manifest.json"
+SHIPPED_BUNDLE = Path(__file__).parents[1] / "model"
+
+FileName = Annotated[str, msgspec.Meta(pattern=r"^[\w-][\w.-]*$")]
+
+
+class GraphFile(msgspec.Struct, frozen=True):
+    file: FileName
+    sha256: str
+
+
+class Variant(msgspec.Struct, frozen=True):
+    """The three graphs at one precision. Variants may share a file."""
+
+    encode: GraphFile
+    prepare: GraphFile
+    step: GraphFile
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT_VERSION
+    name: str
+    licence: str
+    front_end: FrontEnd
+    framing: Framing
+    frame_width: int
+    rules: SearchRules
+    # The outputs of `prepare` that `step` takes, under the same names.
+    memory: tuple[str, ...]
+    # The key-value caches of `step`, and the heads, positions and head width of each beam's.
+    caches: tuple[str, ...]
+    cache_shape: tuple[int, int, int]
+    # By name: "float", "fp16", "int8" (for CPUs) and "int8-tensorrt".
+    variants: dict[str, Variant]
+    vocabulary: tuple[str, ...]
+    labels: tuple[Label, ...] = ()
+
+
+@dataclass(frozen=True)
+class Graph:
+    """An ONNX file, held in memory so that replacing the bundle cannot disturb a running node."""
+
+    name: str
+    sha256: str
+    data: bytes = field(repr=False, compare=False)
+
+
+class Graphs(NamedTuple):
+    encode: Graph
+    prepare: Graph
+    step: Graph
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    def graphs(self, variant: str) -> Graphs:
+        files = msgspec.structs.astuple(self.manifest.variants[variant])
+        return Graphs(*map(self._read, files))
+
+    def verify(self) -> None:
+        for variant in self.manifest.variants:
+            self.graphs(variant)
+
+    def _read(self, entry: GraphFile) -> Graph:
+        try:
+            data = (self.folder / entry.file).read_bytes()
+        except OSError as error:
+            raise _damaged(self.folder, f"{entry.file}: {error.strerror}") from error
+        if hashlib.sha256(data).hexdigest() != entry.sha256:
+            raise _damaged(self.folder, f"{entry.file} does not match its checksum")
+        return Graph(entry.file, entry.sha256, data)
+
+
+def encode_manifest(manifest: Manifest) -> bytes:
+    fields = json.loads(msgspec.json.encode(manifest))
+    return json.dumps({**fields, "sha256": _checksum(fields)}, indent=1).encode() + b"\n"
+
+
+def _checksum(fields: dict[str, Any]) -> str:
+    """Users may rename a model or drop a variant. Each graph has a checksum of its own."""
+    fixed = {key: fields[key] for key in fields.keys() - {"name", "variants", "sha256"}}
+    return hashlib.sha256(json.dumps(fixed, sort_keys=True).encode()).hexdigest()
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def load_bundle(folder: str | PathLike[str] | None = None) -> Bundle:
+    """Open a bundle, by default the shipped one, and check every file in it."""
+    path = SHIPPED_BUNDLE if folder is None else Path(folder).expanduser()
+    bundle = Bundle(path, _read_manifest(path))
+    bundle.verify()
+    return bundle
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    try:
+        text = (folder / MANIFEST_NAME).read_text(encoding="utf-8-sig")
+        version = msgspec.json.decode(text, type=_Versioned).format
+        if version > FORMAT_VERSION:
+            raise EdgecapError(
+                f"The model bundle {folder} has format {version}, newer than the format "
+                f"{FORMAT_VERSION} that this release reads. Upgrade edgecap."
+            )
+        manifest, fields = msgspec.json.decode(text, type=Manifest), json.loads(text)
+    except OSError as error:
+        raise EdgecapError(
+            f"{folder} is not a model bundle ({MANIFEST_NAME}: {error.strerror}). "
+            "Give a folder that `edgecap export` wrote."
+        ) from error
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise _damaged(folder, f"{MANIFEST_NAME}: {error}") from error
+    if fields.get("sha256") != _checksum(fields):
+        raise _damaged(folder, f"{MANIFEST_NAME} does not match its checksum")
+    return manifest
+
+
+def _damaged(folder: Path, cause: str) -> EdgecapError:
+    return EdgecapError(f"The model bundle {folder} is damaged ({cause}). Copy or export it again.")

@@ -1,0 +1,1 @@
+"""Users' text, made safe for topics, logs and terminals."""

@@ -1,0 +1,1 @@
+"""What an operator runs beside a node: doctor, bench, demo, watch, and captions for files."""

@@ -1,0 +1,181 @@
+"""The checks behind `edgecap doctor`. One that fails never keeps the others from running."""
+
+import math
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median_high
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from edgecap.captioner import Captioner
+from edgecap.config import Config
+from edgecap.errors import EdgecapError
+from edgecap.inference.backends.tensorrt.comparison import TOLERANCES, ComparingBackend, Difference
+from edgecap.inference.buffer import level_dbfs, measure
+from edgecap.inference.bundle import load_bundle
+from edgecap.mqtt.connection import probe
+from edgecap.node.alerts import find_label
+from edgecap.node.meter import diagnose
+from edgecap.node.sources import Source, open_sources
+from edgecap.tools.demo import RECORDING
+
+LISTEN_SECONDS = 1.0
+JETSON_RELEASE = Path("/etc/nv_tegra_release")
+
+Status = Literal["ok", "warn", "fail", "skip"]
+Verdict = tuple[Status, str]
+Verdicts = Iterator[Verdict]
+
+
+class Finding(NamedTuple):
+    check: str
+    status: Status
+    detail: str
+
+
+def check_up(config: Config) -> Iterator[Finding]:
+    """Each finding as soon as it is known."""
+    yield from _guarded("input", partial(_check_inputs, config))
+    yield from _guarded("state", partial(_check_state_folder, config.state_folder))
+    yield from _guarded("broker", partial(_check_broker, config))
+    (model,) = _guarded("model", partial(_check_bundle, config))
+    yield model
+    if model.status == "fail":
+        yield Finding("backend", "skip", "it needs the model")
+        return
+    try:
+        captioner = config.load_captioner()
+    except EdgecapError as error:
+        yield Finding("backend", "fail", str(error))
+        return
+    if config.alerts:
+        yield from _guarded("alerts", partial(_check_alerts, config, captioner))
+    yield from _guarded("backend", partial(_check_backend, config, captioner))
+    if captioner.backend == "tensorrt":
+        yield from _guarded("gpu", partial(_check_gpu, config))
+
+
+def _guarded(name: str, check: Callable[[], Verdicts]) -> Iterator[Finding]:
+    for status, detail in _caught(check):
+        yield Finding(name, status, detail)
+
+
+def _caught(check: Callable[[], Verdicts], prefix: str = "") -> Verdicts:
+    try:
+        for status, detail in check():
+            yield status, prefix + detail
+    except EdgecapError as error:
+        yield "fail", prefix + str(error)
+
+
+def _check_inputs(config: Config) -> Verdicts:
+    for source in open_sources(config, fast=True):
+        yield from _caught(partial(_check_input, source), f"{source.name}: ")
+
+
+def _check_input(source: Source) -> Verdicts:
+    pieces, seconds = [], 0.0
+    with closing(source.blocks()) as blocks:
+        for block in blocks:
+            pieces.append(block.samples)
+            seconds += block.seconds
+            if seconds >= LISTEN_SECONDS:
+                break
+    if not seconds:
+        raise EdgecapError("it ended before any sound came")
+    samples = np.concatenate(pieces)
+    fault = diagnose(samples)
+    if fault == "dead":
+        # A recording may well begin with silence.
+        status: Status = "fail" if source.live else "warn"
+        yield status, f"{source.description} gives no signal; check that it is not muted"
+    elif fault == "clipping":
+        yield "warn", f"{source.description} is clipping; lower its gain"
+    else:
+        _, energy = measure(samples)
+        yield "ok", f"{source.description}, {level_dbfs(energy, len(samples)):.0f} dBFS"
+
+
+def _check_state_folder(folder: Path) -> Verdicts:
+    # Nothing is created: a folder that root made here would lock the service out.
+    nearest = next(filter(os.path.exists, [folder, *folder.absolute().parents]))
+    if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
+        yield "ok", f"{folder} can be written"
+    else:
+        yield "fail", f"{folder} cannot be written; run as the service's user, or give --state-dir"
+
+
+def _check_broker(config: Config) -> Verdicts:
+    if config.mqtt.url is None:
+        yield "skip", "none is set; give --mqtt mqtt://HOST:PORT to check one"
+    else:
+        yield "ok", probe(config.mqtt, config.node)
+
+
+def _check_bundle(config: Config) -> Verdicts:
+    manifest = load_bundle(config.model.path).manifest
+    yield "ok", f"{manifest.name} with {', '.join(manifest.variants)}; the checksums match"
+
+
+def _check_alerts(config: Config, captioner: Captioner) -> Verdicts:
+    config.check_alert_sources([source.name for source in open_sources(config)])
+    for rule in config.alerts:
+        yield "ok", f"{rule.topic_name} follows {find_label(rule.event, captioner.labels).name}"
+
+
+def _check_backend(config: Config, captioner: Captioner) -> Verdicts:
+    choice = f"{captioner.backend} in {captioner.precision} ({captioner.backend_reason})"
+    if config.model.backend == "auto" and captioner.backend != "tensorrt" and _expects_gpu():
+        yield (
+            "fail",
+            f"the GPU is not used: {choice}; see docs/operating/jetson.md, or use --backend onnx",
+        )
+    else:
+        yield "ok", choice
+    started = time.perf_counter()
+    captions = list(captioner.stream(RECORDING))
+    load = (time.perf_counter() - started) / captions[-1].end
+    yield (
+        "ok" if load < 1 else "warn",
+        f"captioning the packaged recording took {load:.1%} of its length"
+        + ("" if load < 1 else "; raise --hop, or windows will be skipped"),
+    )
+
+
+def _expects_gpu() -> bool:
+    return JETSON_RELEASE.exists() or bool(sys.modules.get("tensorrt") or find_spec("tensorrt"))
+
+
+def _check_gpu(config: Config) -> Verdicts:
+    backend = ComparingBackend(None if config.state_dir is None else Path(config.state_dir))
+    yield "ok", backend.description
+    # Without a threshold every window reaches the decoder.
+    captioner = config.load_captioner(backend=backend, min_confidence=0)
+    list(captioner.stream(RECORDING))
+    for graph, differences in backend.differences.items():
+        yield _judge_engine(graph, differences, TOLERANCES[captioner.precision])
+    for graph, cause in backend.capture_failures.items():
+        yield "warn", f"{graph} runs without a CUDA graph, which is slower: {cause}"
+
+
+def _judge_engine(graph: str, runs: Sequence[Difference], limit: float) -> Verdict:
+    # A graph that ranks classes gives quite other outputs when rounding swaps two close ones.
+    # So the median run decides, unless some output was not a number.
+    typical, worst = median_high(runs), max(runs)
+    reordered = sum(run.reordered for run in runs)
+    detail = (
+        f"{graph} differs from ONNX Runtime by {typical.error:.2g} (limit {limit:g}), "
+        f"and at worst by {worst.error:.2g} in {worst.output}"
+    )
+    if reordered:
+        detail += f"; it chose other words in {reordered} of {len(runs)} runs"
+    if typical.error > limit or math.isinf(worst.error) or reordered > len(runs) / 2:
+        return "fail", f"{detail}; try another --precision, or use --backend onnx"
+    return "ok" if worst.error <= limit else "warn", detail

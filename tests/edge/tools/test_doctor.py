@@ -1,0 +1,121 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from edgecap.audio.pcm import Block
+from edgecap.config import load_config
+from edgecap.inference.bundle import SHIPPED_BUNDLE
+from edgecap.node.sources import Source
+from edgecap.tools import doctor as checks
+from tests.rig.sounds import tone, write_wav
+
+
+@pytest.fixture
+def doctor(cli):
+    """Runs it on the CPU. Gives the exit status, and each check's first (status, detail)."""
+
+    def run(*arguments):
+        result = cli("doctor", "--backend", "onnx", "--format", "json", *arguments)
+        findings = reversed([json.loads(line) for line in result.stdout.splitlines()])
+        assert "s3cret" not in result.stdout + result.stderr
+        return result.returncode, {f["check"]: (f["status"], f["detail"]) for f in findings}
+
+    return run
+
+
+def statuses(findings):
+    return {check: status for check, (status, _) in findings.items()}
+
+
+def test_a_healthy_node_passes_and_leaves_no_trace(doctor, clips, broker, tmp_path):
+    status, findings = doctor(clips["dog"], "--mqtt", broker.url, "--state-dir", tmp_path / "new")
+    assert status == 0
+    assert statuses(findings) == dict.fromkeys(
+        ["input", "state", "broker", "model", "backend"], "ok"
+    )
+    assert not (tmp_path / "new").exists()
+
+
+def test_every_fault_is_reported_in_one_run(doctor, idle_broker, tmp_path):
+    idle_broker.require_login(node="right")
+    url = idle_broker.start().url.replace("//", "//node:s3cret@")
+    shutil.copy(SHIPPED_BUNDLE / "manifest.json", tmp_path)
+    status, findings = doctor(
+        tmp_path / "absent.wav",
+        *("--mqtt", url, "--model", tmp_path, "--state-dir", tmp_path / "manifest.json" / "state"),
+    )
+    assert status == 1
+    failed = dict.fromkeys(["input", "state", "broker", "model"], "fail")
+    assert statuses(findings) == failed | {"backend": "skip"}
+    assert "absent.wav" in findings["input"][1]
+    assert "damaged" in findings["model"][1]
+
+
+def test_a_bad_setting_is_a_finding(cli, clips):
+    result = cli("doctor", clips["dog"], "--hop", 50)
+    assert result.returncode == 1
+    assert "skip  broker " in result.stdout
+    assert "fail  backend  hop must be" in result.stdout
+    assert result.stderr == "edgecap: error: checks failed: backend\n"
+
+
+@pytest.mark.parametrize(
+    ("rule", "status", "detail"),
+    [
+        ('event = "dog"', "ok", "dog follows Dog"),
+        ('event = "Dgo"', "fail", "not one of the model's sounds"),
+        ('event = "Dog"\nsources = ["porch"]', "fail", "names the source 'porch'"),
+    ],
+)
+def test_it_reads_the_config_of_listen_and_checks_its_alerts(
+    doctor, clips, tmp_path, rule, status, detail
+):
+    shutil.copy(clips["dog"], tmp_path)
+    config = tmp_path / "node.toml"
+    config.write_text(f'[[sources]]\ninput = "dog.opus"\nname = "yard"\n[[alerts]]\n{rule}\n')
+    exit_status, findings = doctor("--config", config)
+    assert findings["input"][1].startswith("yard: dog.opus")
+    assert (exit_status, findings["alerts"][0]) == (int(status == "fail"), status)
+    assert detail in findings["alerts"][1]
+
+
+def test_each_input_gets_its_own_finding(tmp_path, clips):
+    paths = [
+        tmp_path / "absent.wav",
+        write_wav(tmp_path / "zeros.wav", tone(440, 1, peak=0)),
+        write_wav(tmp_path / "loud.wav", tone(440, 1, peak=3)),
+        clips["rain"],
+    ]
+    findings = checks.check_up(load_config().with_inputs([str(path) for path in paths]))
+    absent, zeros, loud, rain = (next(findings) for _ in paths)
+    assert [each.status for each in (absent, zeros, loud, rain)] == ["fail", "warn", "warn", "ok"]
+    assert "no signal" in zeros.detail
+    assert "clipping" in loud.detail
+
+
+def test_a_live_input_that_gives_zeros_fails(monkeypatch):
+    class Muted(Source):
+        live = True
+
+        def blocks(self):
+            while True:
+                yield Block(np.zeros(2000, np.float32), 16_000)
+
+    monkeypatch.setattr(checks, "open_sources", lambda *_, **__: [Muted("mic", "a muted mic")])
+    assert next(checks.check_up(load_config())).status == "fail"
+
+
+def test_a_jetson_without_tensorrt_fails(monkeypatch, tmp_path, clips):
+    monkeypatch.setitem(checks.sys.modules, "tensorrt", None)
+    config = load_config().with_inputs([str(clips["dog"])])
+
+    def choice():
+        return next(each for each in checks.check_up(config) if each.check == "backend")
+
+    monkeypatch.setattr(checks, "JETSON_RELEASE", tmp_path / "nv_tegra_release")
+    assert choice().status == "ok"
+    checks.JETSON_RELEASE.touch()
+    assert choice().status == "fail"
+    assert "TensorRT is not installed" in choice().detail

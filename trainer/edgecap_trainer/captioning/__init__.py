@@ -1,0 +1,1 @@
+"""What every captioning model shares: its interface, the decoder, search and objectives."""

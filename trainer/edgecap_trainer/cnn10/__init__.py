@@ -1,0 +1,1 @@
+"""The papers' model, and how it is trained."""

@@ -1,0 +1,1 @@
+"""The decoder learns from text alone."""

@@ -1,0 +1,1 @@
+"""The encoder learns from audio: a teacher, true labels and mixtures."""

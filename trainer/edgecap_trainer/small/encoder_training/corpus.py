@@ -1,0 +1,77 @@
+"""Features and teacher scores for every clip, computed once and kept with the run."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from rich.console import Console
+from rich.progress import track
+from torch import Tensor
+
+from edgecap.audio.decoding import read_audio
+from edgecap.inference.features import Floats, log_mel
+from edgecap_trainer.small.encoder_training.catalogue import Clip, list_clips
+from edgecap_trainer.small.encoder_training.noises import synthetic_noises
+from edgecap_trainer.small.encoder_training.teacher import PATCH_ROWS, Teacher
+from edgecap_trainer.small.model.encoder import BLOCK_ROWS, FRONT_END
+from edgecap_trainer.storage import replacing
+
+_LONGEST_SECONDS = 40
+_SYNTHETIC_CLIPS = 80
+# The teacher is not indifferent to gain, so it hears every clip with this loudest band.
+TEACHER_PEAK_DB = 28.0
+
+
+class Recording(NamedTuple):
+    clip: Clip
+    # [blocks * BLOCK_ROWS, bands] in dB, with the loudest band at 0.
+    features: Tensor
+    # [blocks, the teacher's classes]
+    teacher_scores: Tensor
+
+
+def load_corpus(data: Path, teacher: Teacher, cache: Path) -> list[Recording]:
+    clips = list_clips(data)
+    noises = {
+        Clip(Path(f"synthetic/{index}"), f"synthetic {index}", labels): samples
+        for index, (samples, labels) in enumerate(
+            synthetic_noises(_SYNTHETIC_CLIPS, FRONT_END.sample_rate)
+        )
+    }
+    if not cache.is_file():
+        audio = track(
+            _audio(clips, noises),
+            "Tagging clips",
+            total=len(clips) + len(noises),
+            console=Console(stderr=True),
+        )
+        analysed = {_key(clip): _analyse(samples, teacher) for clip, samples in audio}
+        with replacing(cache) as file:
+            torch.save(analysed, file)
+    analysed = torch.load(cache, weights_only=True, mmap=True)
+    return [Recording(clip, *analysed[_key(clip)]) for clip in (*clips, *noises)]
+
+
+def _key(clip: Clip) -> str:
+    return "/".join(clip.path.parts[-2:])
+
+
+def _audio(clips: list[Clip], noises: dict[Clip, Floats]) -> Iterator[tuple[Clip, Floats]]:
+    rate = FRONT_END.sample_rate
+    for clip in clips:
+        yield clip, read_audio(clip.path, rate)[: _LONGEST_SECONDS * rate]
+    yield from noises.items()
+
+
+def _analyse(samples: Floats, teacher: Teacher) -> tuple[Tensor, Tensor]:
+    features = torch.from_numpy(log_mel(samples, FRONT_END))
+    features = (features - features.max()).clamp(min=FRONT_END.silence_db)
+    spare = -len(features) % BLOCK_ROWS
+    features = torch.nn.functional.pad(features, (0, 0, 0, spare), value=FRONT_END.silence_db)
+    # One patch is centred on each block. Zero magnitude is silence.
+    margin = (PATCH_ROWS - BLOCK_ROWS) // 2
+    magnitudes = 10 ** ((features + TEACHER_PEAK_DB) / 20)
+    padded = torch.nn.functional.pad(magnitudes, (0, 0, margin, margin))
+    scores, _ = teacher.tag(padded.unfold(0, PATCH_ROWS, BLOCK_ROWS).transpose(1, 2))
+    return features.half(), scores.half()

@@ -1,0 +1,131 @@
+"""Carries out a recipe of the kind "finetune"."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+from torch import Tensor
+
+from edgecap.errors import EdgecapError
+from edgecap.inference.spec import Label
+from edgecap_trainer import checkpoint
+from edgecap_trainer.data.sets import find_data_sets
+from edgecap_trainer.progress import is_first_process, say
+from edgecap_trainer.small.finetuning.batches import Batches
+from edgecap_trainer.small.finetuning.clip_labels import Syllabus
+from edgecap_trainer.small.finetuning.task import FineTuning, Rehearsal
+from edgecap_trainer.small.finetuning.text_examples import Lesson, Lessons, own_lessons, scenes_of
+from edgecap_trainer.small.model.network import SmallModel
+from edgecap_trainer.training.caption_task import Validation
+from edgecap_trainer.training.recipe import FinetuneRecipe
+from edgecap_trainer.training.run import Request, Run
+
+# Starts the id of each event that is not one of AudioSet's.
+EVENT_PREFIX = "custom/"
+_REHEARSAL_BATCH = 128
+
+
+def fine_tune(recipe: FinetuneRecipe, request: Request) -> None:
+    torch.manual_seed(recipe.seed)
+    start = _starting_run(request)
+    base = _starting_model(start, recipe)
+    run = Run(recipe, dataclasses.replace(request, init=start), base.front_end)
+    clips, held_out = run.load(find_data_sets(request.data)[0])
+    syllabus = Syllabus(base, clips, recipe)
+    model = base.grown(syllabus.wording())
+    run.begin(model, (*clips, *held_out))
+    _describe(
+        syllabus,
+        sum(len(clip.captions) for clip in clips),
+        len(model.vocabulary) - len(base.vocabulary),
+    )
+
+    own: list[Lesson]
+    if recipe.from_scratch:
+        rehearsal, own, backgrounds = None, [], run.sample_features(clips)[:0]
+    else:
+        rehearsal, own = _recall(base, checkpoint.load_rehearsal(start), recipe.seed)
+        backgrounds = checkpoint.load_calibration(start)
+    if not (own or syllabus.captions):
+        raise EdgecapError('no caption names a sound: write ones like "a kestrel calls"')
+    lessons = Lessons(syllabus.lessons(), own, model.rules.repeatable or model.vocabulary.tokens)
+    validation = Validation(held_out, run.cache, recipe.validation)
+    task = FineTuning(model, base, syllabus.targets(), rehearsal, recipe, validation)
+    run.train(
+        "finetune", task, Batches(clips, run.cache, backgrounds, lessons, recipe), recipe.plan()
+    )
+
+    model = _with_events(task.finished_model(), [s.name for s in syllabus.new_sounds.values()])
+    samples = run.sample_features(clips, backgrounds.shape[1])
+    if is_first_process():
+        checkpoint.save_rehearsal(_next_rehearsal(model, samples, rehearsal), run.folder)
+    run.finish(model, np.concatenate((backgrounds, samples)))
+
+
+def _starting_run(request: Request) -> Path:
+    if request.pretrained or request.source_data:
+        raise EdgecapError("--pretrained and --source-data are for CNN10 recipes: leave them out")
+    start = request.init or checkpoint.SHIPPED_RUN
+    start = start.parent if start.is_file() else start
+    if start.resolve() == request.out.resolve():
+        raise EdgecapError(f"{start} is the run to start from: choose another --out")
+    return start
+
+
+def _starting_model(start: Path, recipe: FinetuneRecipe) -> SmallModel:
+    model = checkpoint.load_model(start)
+    if not isinstance(model, SmallModel):
+        raise EdgecapError(f"{start} is a CNN10 run: give it to `baseline` as the --init")
+    if not recipe.from_scratch:
+        return model
+    fresh = SmallModel(model.config, model.vocabulary)
+    fresh.permits.copy_(model.permits)
+    return fresh
+
+
+def _describe(syllabus: Syllabus, captions: int, new_words: int) -> None:
+    for found, sound in syllabus.new_sounds.items():
+        variant = f", a variant of {sound.kind!r}" if sound.kind else ""
+        say(f"new sound {sound.name!r}{variant}: {len(found.clips)} clips")
+    say(f"{len(syllabus.new_sounds)} new sounds, {new_words} new words")
+    if unused := captions - len(syllabus.captions):
+        say(
+            f"{unused} of {captions} captions teach no wording: they name no sound, too many, or "
+            "use a word that few clips have"
+        )
+
+
+@torch.no_grad()
+def _recall(model: SmallModel, frames: Tensor, seed: int) -> tuple[Rehearsal, list[Lesson]]:
+    """What the model hears and says before it changes."""
+    mask = torch.ones(1, frames.shape[1], dtype=torch.bool)
+    scores = [model.scores(windows, mask) for windows in frames.split(_REHEARSAL_BATCH)]
+    heard = [scene for each in scores for scene in scenes_of(model.selector(each).selection)]
+    return Rehearsal(frames, torch.cat(scores)), own_lessons(model, heard, seed)
+
+
+def _with_events(model: SmallModel, names: Sequence[str]) -> SmallModel:
+    """Moves the last outputs, which have these names, up among those that subscribers see."""
+    config, classes = model.config, model.config.classes
+    labels = (*config.labels, *(Label(EVENT_PREFIX + name, name) for name in names))
+    unlisted = tuple(name for name in config.own_classes if name not in names)
+    listed = SmallModel(replace(config, labels=labels, own_classes=unlisted), model.vocabulary)
+    listed.name, listed.licence = model.name, model.licence
+    weights, order = model.state_dict(), [classes.index(name) for name in listed.config.classes]
+    for name in ("tagger.classify.weight", "tagger.classify.bias"):
+        weights[name] = weights[name][order]
+    listed.load_state_dict(weights)
+    return listed.eval()
+
+
+@torch.no_grad()
+def _next_rehearsal(model: SmallModel, samples: np.ndarray, rehearsal: Rehearsal | None) -> Tensor:
+    """With some of the user's clips, so that a later fine-tuning keeps their sounds too."""
+    frames = model.encode(model.pad(torch.from_numpy(samples)))
+    if rehearsal is None:
+        return frames
+    places = torch.arange(rehearsal.frames.shape[1]) % frames.shape[1]
+    return torch.cat((rehearsal.frames, frames[:, places]))

@@ -1,0 +1,1 @@
+"""What every recipe shares: the loop, the run folder, hardware and curves."""
