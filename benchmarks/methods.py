@@ -49,15 +49,15 @@ _REFERENCES = 10
 _WORD2VEC_CAPTIONS = 15_000
 
 
-class Stage(NamedTuple):
+class Schedule(NamedTuple):
     steps: int
     batch_size: int
     learning_rate: float
 
 
-SOURCE = Stage(steps=200, batch_size=64, learning_rate=3e-3)
-TARGET = Stage(steps=300, batch_size=48, learning_rate=3e-3)
-FURTHER = Stage(steps=150, batch_size=16, learning_rate=6e-4)
+SOURCE = Schedule(steps=200, batch_size=64, learning_rate=3e-3)
+TARGET = Schedule(steps=300, batch_size=48, learning_rate=3e-3)
+FURTHER = Schedule(steps=150, batch_size=16, learning_rate=6e-4)
 _GUARDED = Scst(samples=4, temperature=0.6, baseline="samples", fault_cost=0.25)
 FURTHER_OBJECTIVES = {
     "+ SCST": ObjectiveConfig(cross_entropy=0, scst=replace(_GUARDED, guard=False)),
@@ -156,7 +156,7 @@ class Experiment:
 def trained(
     start: SmallModel,
     texts: list[Text],
-    stage: Stage,
+    stage: Schedule,
     seed: int,
     objective: Objective | None = None,
 ) -> SmallModel:
@@ -171,7 +171,7 @@ def trained(
 
 
 def _batches(
-    texts: list[Text], stage: Stage, seed: int
+    texts: list[Text], stage: Schedule, seed: int
 ) -> Callable[[int], tuple[list[Mentions], Captions]]:
     lengths = [len(text.caption.split()) for text in texts]
     # A later stage must not begin with the captions that the base has just learnt.

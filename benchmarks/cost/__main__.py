@@ -13,7 +13,7 @@ from benchmarks.cost import floor, models, nodes, report
 from benchmarks.cost.contenders import BEAM, WINDOW, ExportedPeer, Lap, Runtime, eager_peer
 from benchmarks.cost.installs import files_mb, installed_mb
 from benchmarks.cost.race import Lane, RemoteLane, race, sound
-from benchmarks.cost.report import FACTORS, Entry
+from benchmarks.cost.report import FACTORS, Candidate
 from edgecap.inference.bundle import SHIPPED_BUNDLE
 from edgecap_trainer.checkpoint import SHIPPED_RUN, load_model
 from edgecap_trainer.small.model.network import SmallModel
@@ -60,14 +60,16 @@ def _growth(shipped: SmallModel, folder: Path) -> dict[str, list[Lap]]:
     return race(lanes)
 
 
-def _entries(shipped: SmallModel, steps: int, folder: Path) -> dict[str, Entry]:
+def _entries(shipped: SmallModel, steps: int, folder: Path) -> dict[str, Candidate]:
     cnn10, effb2 = models.random_cnn10(steps), models.random_effb2(steps)
     # An editable install does not list its own files.
     package = Path(edgecap.__file__).parent
     runtime_mb = installed_mb("edgecap") + files_mb(package) - files_mb(SHIPPED_BUNDLE)
 
-    def ours(model: models.CaptionModel, bundle: Path, precision: str, **options: object) -> Entry:
-        return Entry(
+    def ours(
+        model: models.CaptionModel, bundle: Path, precision: str, **options: object
+    ) -> Candidate:
+        return Candidate(
             partial(Runtime, bundle, precision=precision, **options),
             model.front_end.sample_rate,
             precision,
@@ -75,9 +77,9 @@ def _entries(shipped: SmallModel, steps: int, folder: Path) -> dict[str, Entry]:
             runtime_mb + files_mb(bundle),
         )
 
-    def eager(model: models.CaptionModel, file: Path) -> Entry:
+    def eager(model: models.CaptionModel, file: Path) -> Candidate:
         torch.save(model, file)
-        return Entry(
+        return Candidate(
             partial(eager_peer, file),
             model.front_end.sample_rate,
             "float",
@@ -95,7 +97,7 @@ def _entries(shipped: SmallModel, steps: int, folder: Path) -> dict[str, Entry]:
         report.CNN10_FLOAT: ours(cnn10, cnn10_bundle, "float"),
         report.CNN10_TORCH: eager(cnn10, folder / "cnn10.pt"),
         report.EFFB2_TORCH: eager(effb2, folder / "effb2.pt"),
-        report.EFFB2_ONNX: Entry(
+        report.EFFB2_ONNX: Candidate(
             partial(ExportedPeer, effb2_bundle),
             effb2.front_end.sample_rate,
             "float",

@@ -21,9 +21,9 @@ from edgecap.inference.backends.onnx import OnnxBackend, open_session
 from edgecap.inference.bundle import Graph, load_bundle
 from edgecap.inference.features import Floats, FrontEnd, log_mel, log_mel_rows
 from edgecap.inference.network import WindowDecoder
-from edgecap.node.capture import Capture, Sound
+from edgecap.node.capture import Capture, CapturedBlock
 from edgecap.node.clocks import WallClock
-from edgecap.node.pipeline import Channel
+from edgecap.node.pipeline import Pipeline
 from edgecap.node.reporter import Reporter
 
 T = TypeVar("T")
@@ -101,7 +101,7 @@ class Runtime(Contender):
         self.sample_rate, self._model = captioner.sample_rate, captioner.model_name
         # Its thread never starts: `caption` fills the queue instead.
         self._capture = Capture(File(Path("sound"), paced=False), lambda: None, True, False)
-        self._channel = Channel(self._capture, captioner)
+        self._channel = Pipeline(self._capture, captioner)
         meter = self._channel._meter
         meter.measure = self.timed("meter", meter.measure)  # type: ignore[method-assign]
         self._reporter = Reporter(Config(), "mic", None, captioner.labels, "00000000", WallClock())
@@ -109,7 +109,7 @@ class Runtime(Contender):
 
     def caption(self, second: Floats) -> bytes:
         buffer.log_mel_rows = self._features
-        self._capture.queue.put(Sound(Block(second, self.sample_rate), 0.0))
+        self._capture.queue.put(CapturedBlock(Block(second, self.sample_rate), 0.0))
         hop = self._channel.step()
         buffer.log_mel_rows = log_mel_rows
         assert hop

@@ -30,7 +30,7 @@ EFFB2_ONNX = "EffB2-Transformer in ONNX Runtime"
 _FLAT_MB = 2
 
 
-class Entry(NamedTuple):
+class Candidate(NamedTuple):
     make: Callable[[], Contender]
     rate: int
     precision: str
@@ -51,7 +51,7 @@ def conditions(steps: int, rates: Mapping[str, float]) -> str:
     )
 
 
-def costs(entries: Mapping[str, Entry], laps: Laps, footprints: Mapping[str, Footprint]) -> str:
+def costs(entries: Mapping[str, Candidate], laps: Laps, footprints: Mapping[str, Footprint]) -> str:
     rows = []
     for name, entry in entries.items():
         times, (start_up, peak) = 1000 * np.array(_totals(laps[name])), footprints[name]
@@ -61,7 +61,7 @@ def costs(entries: Mapping[str, Entry], laps: Laps, footprints: Mapping[str, Foo
     return _table(["Contender", *head], rows)
 
 
-def stages(entries: Mapping[str, Entry], laps: Laps, rates: Mapping[str, float]) -> str:
+def stages(entries: Mapping[str, Candidate], laps: Laps, rates: Mapping[str, float]) -> str:
     rows = []
     for name, entry in entries.items():
         total = sum(_totals(laps[name]))

@@ -5,7 +5,7 @@ import os
 import click
 
 from benchmarks.node import alarms, backlog, fleet, microphone, soak, traffic
-from benchmarks.node.stage import Stage
+from benchmarks.node.stage import Testbed
 
 PARTS = {
     part.__name__.split(".")[-1]: part
@@ -18,7 +18,7 @@ PARTS = {
 def main(parts: tuple[str, ...]) -> None:
     """With no part named, runs all but the soak."""
     for name in parts or [name for name in PARTS if name != "soak"]:
-        with Stage.set_up() as stage:
+        with Testbed.set_up() as stage:
             rows = list(PARTS[name].measure(stage))
         click.echo(f"## {name} ({os.cpu_count()} cores, load {os.getloadavg()[0]:.1f})\n")
         for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.node.stage import HOP_SECONDS, Rows, Stage
+from benchmarks.node.stage import HOP_SECONDS, Rows, Testbed
 from edgecap import Caption, Captioner
 from edgecap.config import AlertConfig
 from edgecap.node.alerts import Alert, find_label
@@ -20,7 +20,7 @@ _AMBIENCES = Path("../shared/data/ambience/blanket")
 _LOOP_SECONDS = 600
 
 
-def measure(_: Stage) -> Rows:
+def measure(_: Testbed) -> Rows:
     captioner = Captioner(backend="onnx", hop=HOP_SECONDS)
     yield "Alerts started by", "Minutes", *(rule.event for rule in RULES), "An hour"
     for name in NUISANCES:

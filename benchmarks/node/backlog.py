@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 from itertools import cycle
 
-from benchmarks.node.stage import NODE, Rows, Stage, cpu_seconds, real_captions
+from benchmarks.node.stage import NODE, Rows, Testbed, cpu_seconds, real_captions
 from edgecap import messages
 from edgecap.mqtt.outbox import Outbox
 
@@ -12,7 +12,7 @@ MESSAGES = 100_000
 _LONGEST_SECONDS = 200
 
 
-def measure(stage: Stage) -> Rows:
+def measure(stage: Testbed) -> Rows:
     with closing(Outbox(stage.folder, 10**9)) as outbox:
         for seq, caption in zip(range(MESSAGES), cycle(real_captions())):
             old = caption | {"boot": "earlier", "seq": seq}

@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from benchmarks.node.stage import HOP_SECONDS, Rows, Stage, cpu_seconds, real_captions
+from benchmarks.node.stage import HOP_SECONDS, Rows, Testbed, cpu_seconds, real_captions
 from edgecap import messages
 from edgecap.config import MqttConfig
 from edgecap.mqtt.connection import Broker, Connection, Will
@@ -20,7 +20,7 @@ NODES = 1_000
 HOPS = 30
 
 
-def measure(stage: Stage) -> Rows:
+def measure(stage: Testbed) -> Rows:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(4 * NODES, most_files), most_files))
     # Mosquitto's default, past which it drops what a slow subscriber has not taken.
@@ -47,7 +47,7 @@ def measure(stage: Stage) -> Rows:
     yield "`watch`", f"{shares[1]:.1%} of a core as JSON, {shares[2]:.1%} as a table"
 
 
-def _connect(stage: Stage, node: str) -> Connection:
+def _connect(stage: Testbed, node: str) -> Connection:
     topic = messages.status_topic(node)
     online, offline = (
         messages.encode({"schema": messages.SCHEMA, "node": node, "state": state})
@@ -73,7 +73,7 @@ def _publish(links: dict[str, Connection], captions: list[dict[str, Any]]) -> No
             link.publish(messages.caption_topic(node, "mic"), messages.encode(caption))
 
 
-def _watch_in_terminal(stage: Stage) -> Command:
+def _watch_in_terminal(stage: Testbed) -> Command:
     screen, terminal = pty.openpty()
 
     def discard() -> None:

@@ -4,13 +4,13 @@ import time
 
 import psutil
 
-from benchmarks.node.stage import Rows, Stage
+from benchmarks.node.stage import Rows, Testbed
 from tests.rig.pulse import Pulse
 
 _SECONDS = 60
 
 
-def measure(stage: Stage) -> Rows:
+def measure(stage: Testbed) -> Rows:
     pulse = Pulse(stage.folder).start()
     stage.stack.callback(pulse.stop)
     pulse.play(stage.ten_minutes())

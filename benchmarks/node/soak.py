@@ -4,7 +4,7 @@ import subprocess
 
 import psutil
 
-from benchmarks.node.stage import HOP_SECONDS, Rows, Stage, looping_ffmpeg
+from benchmarks.node.stage import HOP_SECONDS, Rows, Testbed, looping_ffmpeg
 
 _HOURS_SHOWN = (1, 2, 6, 12, 18, 24)
 # Health and syncs follow the clock, so they are hurried along with the sound.
@@ -19,7 +19,7 @@ score = 0.1
 """
 
 
-def measure(stage: Stage) -> Rows:
+def measure(stage: Testbed) -> Rows:
     feed = subprocess.Popen([*looping_ffmpeg(), "-f", "wav", "-"], stdout=subprocess.PIPE)
     stage.stack.enter_context(feed)
     stage.stack.callback(feed.kill)

@@ -22,7 +22,7 @@ NODE = "corner-7"
 HOP_SECONDS = 2
 
 
-class Stage:
+class Testbed:
     def __init__(self, stack: ExitStack) -> None:
         self.stack = stack
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -32,7 +32,7 @@ class Stage:
 
     @classmethod
     @contextmanager
-    def set_up(cls) -> Iterator["Stage"]:
+    def set_up(cls) -> Iterator["Testbed"]:
         with ExitStack() as stack:
             yield cls(stack)
 

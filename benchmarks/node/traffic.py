@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.node.stage import HOP_SECONDS, Rows, Stage
+from benchmarks.node.stage import HOP_SECONDS, Rows, Testbed
 from edgecap.config import HealthConfig, OutboxConfig
 from edgecap.mqtt.outbox import FILE_NAME, Outbox
 from tests.rig.relay import Relay
@@ -17,7 +17,7 @@ _IN_AN_HOUR = 3600 // HOP_SECONDS
 Message = tuple[str, bytes]
 
 
-def measure(stage: Stage) -> Rows:
+def measure(stage: Testbed) -> Rows:
     subscriber = stage.broker.start().subscribe()
     with Relay(stage.broker.port) as relay:
         node = stage.start_node(f"mqtt://127.0.0.1:{relay.port}", "--fast")

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgecap.audio.arrays import as_mono
+from edgecap.audio.loudness import MAX_SAMPLE
 from edgecap.audio.pcm import SAMPLE_RATES, Resampler
 from edgecap.errors import EdgecapError
 from edgecap.inference.backends import BACKENDS, PRECISIONS, choose_precision, open_backend
 from edgecap.inference.backends.base import Backend
-from edgecap.inference.buffer import MAX_SAMPLE
 from edgecap.inference.bundle import Bundle, load_bundle
 from edgecap.inference.engine import MAX_CLIP_SECONDS, Engine, Settings
 from edgecap.inference.features import Floats

@@ -7,8 +7,8 @@ import soxr
 from numpy.typing import ArrayLike
 
 from edgecap.audio.arrays import as_mono
+from edgecap.audio.loudness import Loudness, level_dbfs, measure
 from edgecap.errors import EdgecapError
-from edgecap.inference.buffer import Loudness, level_dbfs, measure
 from edgecap.inference.engine import Engine
 from edgecap.inference.features import Floats
 from edgecap.results import Caption

@@ -13,7 +13,7 @@ from edgecap_export import clips as clip_sources
 from edgecap_export.bundle_writer import check_destination, publish, to_graph, to_variant
 from edgecap_export.layers import linear_names
 from edgecap_export.mixed_precision import PRECISIONS, Reduced, Reducer
-from edgecap_export.reference_inputs import Trials
+from edgecap_export.reference_inputs import ReferenceInputs
 from edgecap_export.report import Comparison, Report, VariantReport
 from edgecap_export.step import build_step, cache_names, cache_shape
 from edgecap_export.tensorrt_rules import check_graph
@@ -77,7 +77,7 @@ class Exporter:
         self._manifest = describe(model, prepare, step)
 
         announce(f"Running {len(clips)} calibration clips")
-        trials = Trials(model, self._manifest, prepare, step)
+        trials = ReferenceInputs(model, self._manifest, prepare, step)
         trials.add(clips, clip_sources.extremes(model.front_end))
         _require("float", "prepare", trials.handover_error(), PRECISIONS["float"].tolerance)
         linears = linear_names(model)

@@ -9,7 +9,7 @@ import onnx
 from edgecap_export import precisions
 from edgecap_export.layers import Layer, find_layers
 from edgecap_export.precisions import Ranges
-from edgecap_export.reference_inputs import Trial
+from edgecap_export.reference_inputs import ReferenceInput
 
 
 class Precision(NamedTuple):
@@ -42,7 +42,9 @@ class Reduced(NamedTuple):
 class Reducer:
     """Makes one float graph's variants."""
 
-    def __init__(self, graph: onnx.ModelProto, trial: Trial, linears: Mapping[bytes, str]) -> None:
+    def __init__(
+        self, graph: onnx.ModelProto, trial: ReferenceInput, linears: Mapping[bytes, str]
+    ) -> None:
         self._graph, self._trial = graph, trial
         self._layers = find_layers(graph, trial.measured, linears)
 

@@ -26,7 +26,7 @@ _LOWEST_BIAS = -20.0
 
 
 @dataclass
-class Trial:
+class ReferenceInput:
     """One graph's inputs. `expected` holds torch's value of each `measured` tensor for `checks`."""
 
     measured: tuple[str, ...]
@@ -63,7 +63,7 @@ def relative_error(values: Iterable[np.ndarray], references: Iterable[np.ndarray
     return float(np.sqrt(np.mean((value - reference) ** 2)) / scale)
 
 
-class Trials:
+class ReferenceInputs:
     """Runs clips through the torch model, and through a beam search on the float `step` graph."""
 
     def __init__(
@@ -82,8 +82,8 @@ class Trials:
         smooth = [name for name in outputs if name == "events"] or [
             name for name in outputs if name.startswith(("audio_keys", "audio_values"))
         ]
-        self.encode, self.prepare = Trial(("frames",)), Trial(tuple(smooth))
-        self.step = Trial((LOGITS,))
+        self.encode, self.prepare = ReferenceInput(("frames",)), ReferenceInput(tuple(smooth))
+        self.step = ReferenceInput((LOGITS,))
         # For each check of `prepare`, torch's outputs and the logits of its first word.
         self._handovers: list[Arrays] = []
 
@@ -121,7 +121,9 @@ class Trials:
             )
         return float(np.median(errors))
 
-    def _cases(self, clip: Floats, checked: bool) -> Iterator[tuple[Trial, Arrays, Arrays]]:
+    def _cases(
+        self, clip: Floats, checked: bool
+    ) -> Iterator[tuple[ReferenceInput, Arrays, Arrays]]:
         model = self._model
         features = model.pad(torch.from_numpy(clip)[None])[0]
         frames = Encode(model)(features)["frames"]

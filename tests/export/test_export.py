@@ -18,7 +18,7 @@ from edgecap_export import bundle_writer
 from edgecap_export import clips as clip_sources
 from edgecap_export.cli import export
 from edgecap_export.exporter import Exporter, export_run
-from edgecap_export.reference_inputs import Trials
+from edgecap_export.reference_inputs import ReferenceInputs
 from edgecap_export.report import Comparison
 from edgecap_export.step import build_step
 from edgecap_trainer.checkpoint import save_calibration, save_model
@@ -112,7 +112,7 @@ def test_a_step_graph_that_differs_from_torch_is_noticed(exported, tagging_model
         other.decoder.layers[1].self_attention.key_value.weight[0, 0] += 0.5
     bundle, _ = exported
     _, prepare, step = graphs_of(bundle, "float")
-    trials = Trials(tagging_model, bundle.manifest, prepare, step)
+    trials = ReferenceInputs(tagging_model, bundle.manifest, prepare, step)
     trials.add(features, [])
     assert trials.step.error(step) < 1e-4 < 1e-3 < trials.step.error(build_step(other, True))
 

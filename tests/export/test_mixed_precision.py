@@ -6,7 +6,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from edgecap_export.mixed_precision import Reducer
 from edgecap_export.onnx_tools import IR_VERSION, OPSET, run_each
-from edgecap_export.reference_inputs import Trial
+from edgecap_export.reference_inputs import ReferenceInput
 
 
 def chain(first, second):
@@ -40,7 +40,7 @@ def reducer(input_scales=1.0, extreme=1.0):
     )
     extremes = [{"x": np.full((1, 8), extreme, np.float32)}]
     expected = list(run_each(graph, ["y"], checks))
-    return Reducer(graph, Trial(("y",), calibration, checks, expected, extremes), {})
+    return Reducer(graph, ReferenceInput(("y",), calibration, checks, expected, extremes), {})
 
 
 @pytest.mark.parametrize("variant", ["fp16", "int8", "int8-tensorrt"])

@@ -12,7 +12,7 @@ from edgecap.config import Config
 from edgecap.errors import EdgecapError
 from edgecap_trainer.data.names import NameIndex, audio_files
 from edgecap_trainer.data.sets import Listing, find_data_sets, locate
-from edgecap_trainer.data.tables import Entry, read_captions, read_predictions
+from edgecap_trainer.data.tables import TableRow, read_captions, read_predictions
 from edgecap_trainer.progress import report, say, tracked
 
 
@@ -80,7 +80,7 @@ def caption_listing(listing: Listing, config: Config, greedy: bool) -> Predictio
     return _reported(predictions, "evaluation")
 
 
-def _read_references(path: Path, split: str | None) -> list[Entry]:
+def _read_references(path: Path, split: str | None) -> list[TableRow]:
     entries = read_captions(path)
     if split and all(entry.split != split for entry in entries):
         raise EdgecapError(f"{path} has no row whose split is {split}: leave --split out")

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from edgecap.audio.pcm import Samples
 from edgecap.errors import EdgecapError
-from edgecap.inference.features import Floats
 
 MAX_CHANNELS = 32
 
 
-def as_mono(audio: ArrayLike) -> Floats:
+def as_mono(audio: ArrayLike) -> Samples:
     """Floats have a full scale of 1, and integers that of their type."""
     try:
         samples = np.asarray(audio)

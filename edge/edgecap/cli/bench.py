@@ -31,7 +31,7 @@ def bench(config: Config, seconds: float, output_format: str) -> int:
     Plays the packaged recording through a node, on each backend and at each precision that can
     run here. Nothing is published.
     """
-    from edgecap.tools.bench import Trial, candidates, measure
+    from edgecap.tools.bench import MeasurementRequest, candidates, measure
 
     if not 0 < seconds <= 3600:
         raise click.BadParameter("give more than 0 and at most 3600", param_hint="--seconds")
@@ -39,7 +39,7 @@ def bench(config: Config, seconds: float, output_format: str) -> int:
     for model in list(candidates(config)):
         click.echo(f"Measuring {model.backend} in {model.precision}...", err=True)
         try:
-            result = measure(Trial(model, config.state_dir, seconds))
+            result = measure(MeasurementRequest(model, config.state_dir, seconds))
         except EdgecapError as error:
             if str(error) not in faults:
                 report_error(error)

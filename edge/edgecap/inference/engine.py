@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgecap.audio.loudness import level_dbfs, measure
 from edgecap.inference.backends.base import Backend
-from edgecap.inference.buffer import Tape, level_dbfs, measure
+from edgecap.inference.buffer import Tape
 from edgecap.inference.bundle import Graphs, Manifest
 from edgecap.inference.features import Floats
 from edgecap.inference.network import Encoder, Heard, WindowDecoder

@@ -36,7 +36,7 @@ _INSERT = "INSERT INTO messages VALUES (?, ?, ?, ?)"
 _EVICT = "DELETE FROM messages WHERE id = (SELECT min(id) FROM messages)"
 
 
-class Entry(NamedTuple):
+class QueuedMessage(NamedTuple):
     id: int
     topic: str
     payload: bytes
@@ -56,7 +56,7 @@ class Outbox:
         self._database: sqlite3.Connection | None = None
         self._last_id = self._taken_id = self._rows = 0
         # These are newer than every row.
-        self._unsaved: deque[Entry] = deque()
+        self._unsaved: deque[QueuedMessage] = deque()
         # Rows to delete. They go with the next write, which halves the writes of a healthy node.
         self._finished: set[int] = set()
         self._open_or_salvage()
@@ -75,7 +75,7 @@ class Outbox:
             self._append(topic, payload)
             self._save()
 
-    def take(self, limit: int) -> list[Entry]:
+    def take(self, limit: int) -> list[QueuedMessage]:
         """The oldest messages not taken since `rewind`. They stay until they are removed."""
         with self._lock:
             try:
@@ -92,7 +92,7 @@ class Outbox:
         with self._lock:
             self._taken_id = 0
 
-    def remove(self, entry: Entry) -> None:
+    def remove(self, entry: QueuedMessage) -> None:
         """For when the broker has acknowledged it. The size limit may have taken it meanwhile."""
         with self._lock, suppress(ValueError, sqlite3.DatabaseError):
             row = (entry.id, _checksum(entry))
@@ -125,13 +125,13 @@ class Outbox:
 
     def _append(self, topic: str, payload: bytes) -> None:
         self._last_id += 1
-        self._unsaved.append(Entry(self._last_id, topic, payload))
+        self._unsaved.append(QueuedMessage(self._last_id, topic, payload))
         if len(self._unsaved) > MAX_IN_MEMORY:
             self._unsaved.popleft()
             self.dropped += 1
 
-    def _take_rows(self, limit: int) -> list[Entry]:
-        entries: list[Entry] = []
+    def _take_rows(self, limit: int) -> list[QueuedMessage]:
+        entries: list[QueuedMessage] = []
         while self._database and not entries:
             rows = self._database.execute(_ROWS_AFTER, (self._taken_id, limit)).fetchall()
             if not rows:
@@ -268,7 +268,7 @@ def _prepare(database: sqlite3.Connection, path: Path) -> None:
         database.executescript(f"BEGIN; {_TABLE}; PRAGMA user_version = {VERSION}; COMMIT")
 
 
-def _readable_entries(path: Path) -> Iterator[Entry]:
+def _readable_entries(path: Path) -> Iterator[QueuedMessage]:
     with closing(_connect(path)) as database:
         after_id = failures = 0
         while failures < _UNREADABLE_ROWS_TRIED:
@@ -294,10 +294,10 @@ def _pages_used(database: sqlite3.Connection) -> int:
     return pages - free
 
 
-def _checksum(entry: Entry) -> int:
+def _checksum(entry: QueuedMessage) -> int:
     return zlib.crc32(entry.topic.encode() + entry.payload)
 
 
-def _whole_entry(row_id: int, topic: bytes, payload: bytes, checksum: int) -> Entry | None:
+def _whole_entry(row_id: int, topic: bytes, payload: bytes, checksum: int) -> QueuedMessage | None:
     whole = topic and payload and zlib.crc32(topic + payload) == checksum
-    return Entry(row_id, topic.decode(), payload) if whole else None
+    return QueuedMessage(row_id, topic.decode(), payload) if whole else None

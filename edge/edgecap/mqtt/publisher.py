@@ -15,7 +15,7 @@ from edgecap.errors import EdgecapError
 from edgecap.messages import BrokerHealth, StatusMessage
 from edgecap.mqtt.backoff import LASTING_SECONDS, Backoff
 from edgecap.mqtt.connection import Broker, BrokerError, Connection, Will
-from edgecap.mqtt.outbox import Entry, Outbox
+from edgecap.mqtt.outbox import Outbox, QueuedMessage
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Publisher:
         self._unsent_states: dict[str, None] = {}
         self._states_lock = threading.Lock()
         # What each publish that awaits its answer was: an outbox entry, or a state's topic.
-        self._in_flight: dict[int, Entry | str] = {}
+        self._in_flight: dict[int, QueuedMessage | str] = {}
         # Refused topics are passed over until the retry, so that they hold up no others.
         self._refused_topics: set[str] = set()
         self._refusal_backoff = Backoff(_LONGEST_REFUSAL_WAIT)
@@ -189,7 +189,7 @@ class Publisher:
             if reason.is_failure:
                 self._on_refusal(topic, f"{self.address} refused {topic}: {reason}")
                 continue
-            if isinstance(sent, Entry):
+            if isinstance(sent, QueuedMessage):
                 self.outbox.remove(sent)
             if self._refusal and self._refusal[0] == topic:
                 log.info("%s is accepted again", topic)

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _QUEUE_BLOCKS = 64
 
 
-class Sound(NamedTuple):
+class CapturedBlock(NamedTuple):
     block: Block
     # When this connection's audio began, on the monotonic clock.
     origin: float
@@ -39,7 +39,7 @@ class Capture:
         # For a level meter.
         self.last_block: Block | None = None
         # None marks the end of a connection.
-        self.queue: queue.Queue[Sound | None] = queue.Queue(_QUEUE_BLOCKS)
+        self.queue: queue.Queue[CapturedBlock | None] = queue.Queue(_QUEUE_BLOCKS)
         # The reader is woken once this many seconds have been queued in all. On an idle core,
         # waking it for every block would cost more than the captions do.
         self.wake_at = 0.0
@@ -80,7 +80,7 @@ class Capture:
                         self.gaps += 1
                         log.warning("%s: %.1f s of audio went missing", self.source.name, gap)
                     self.last_block = block
-                    self._put(Sound(block, clock.origin))
+                    self._put(CapturedBlock(block, clock.origin))
                     if self.source.stopping.is_set():
                         return
         finally:
@@ -108,7 +108,7 @@ class Capture:
         self._wake()
         return retry
 
-    def _put(self, item: Sound | None) -> None:
+    def _put(self, item: CapturedBlock | None) -> None:
         while not self.source.stopping.is_set():
             with suppress(queue.Full):
                 self.queue.put(item, timeout=POLL_SECONDS)

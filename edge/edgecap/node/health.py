@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from edgecap.messages import BrokerHealth, OutboxHealth, SourceHealth, SourceState
-from edgecap.node.pipeline import Channel
+from edgecap.node.pipeline import Pipeline
 
 FAULTS = {
     "dead": "the microphone gives no signal at all; check its wiring, and that it is not muted",
@@ -12,7 +12,7 @@ FAULTS = {
 }
 
 
-def source_health(channel: Channel, captions: int, timeout: float) -> SourceHealth:
+def source_health(channel: Pipeline, captions: int, timeout: float) -> SourceHealth:
     capture = channel.capture
     state: SourceState = "ended" if channel.finished else capture.state
     error = capture.error

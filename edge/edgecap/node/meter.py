@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecap.audio.loudness import LEVEL_FLOOR_DBFS
 from edgecap.audio.pcm import Samples
-from edgecap.inference.buffer import LEVEL_FLOOR_DBFS
 from edgecap.messages import Fault
 
 # A third of one step of 16-bit audio. The quietest working microphone swings more.

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecap.audio.loudness import MAX_SAMPLE
 from edgecap.audio.pcm import Resampler, Samples
 from edgecap.captioner import Captioner
-from edgecap.inference.buffer import MAX_SAMPLE
 from edgecap.messages import Fault
 from edgecap.node.capture import Capture
 from edgecap.node.meter import Levels, Meter
@@ -30,7 +30,7 @@ class Hop(NamedTuple):
     seconds: float
 
 
-class Channel:
+class Pipeline:
     def __init__(self, capture: Capture, captioner: Captioner) -> None:
         self.capture = capture
         self.fault: Fault | None = None

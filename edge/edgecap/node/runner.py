@@ -23,7 +23,7 @@ from edgecap.node.alerts import find_label
 from edgecap.node.capture import Capture
 from edgecap.node.clocks import WallClock
 from edgecap.node.delivery import Delivery
-from edgecap.node.pipeline import Channel
+from edgecap.node.pipeline import Pipeline
 from edgecap.node.reporter import Reporter
 from edgecap.node.sources import open_sources
 from edgecap.node.systemd import Systemd
@@ -51,13 +51,13 @@ class Node:
         self._clock = clock or WallClock()
         # Unlike an Event, this may be used in a signal handler.
         self._wakes: queue.SimpleQueue[None] = queue.SimpleQueue()
-        self.channels: dict[str, Channel] = {}
+        self.channels: dict[str, Pipeline] = {}
         self._reporters: dict[str, Reporter] = {}
         sources = open_sources(config, self.captioner.sample_rate, fast)
         for source, entry in zip(sources, config.sources, strict=True):
             wait = wait_for_microphones or not entry.is_microphone
             capture = Capture(source, self._wake, fast, wait_for_first=wait)
-            self.channels[source.name] = Channel(capture, self.captioner)
+            self.channels[source.name] = Pipeline(capture, self.captioner)
             self._reporters[source.name] = Reporter(
                 config,
                 source.name,

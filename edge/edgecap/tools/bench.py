@@ -31,7 +31,7 @@ _RATE = 16_000
 _TIMED_CAPTIONS = 200
 
 
-class Trial(msgspec.Struct, frozen=True):
+class MeasurementRequest(msgspec.Struct, frozen=True):
     """What the measuring process is told. It never learns of the user's broker or sources."""
 
     model: ModelConfig
@@ -76,7 +76,7 @@ def candidates(config: Config) -> Iterator[ModelConfig]:
             yield msgspec.structs.replace(wanted, backend=backend.name, precision=precision)
 
 
-def measure(trial: Trial) -> Result:
+def measure(trial: MeasurementRequest) -> Result:
     """Runs a node in a process of its own, so that nothing else counts towards its memory."""
     command = [sys.executable, "-m", __name__]
     done = subprocess.run(command, input=msgspec.json.encode(trial), capture_output=True)
@@ -131,7 +131,7 @@ def peak_resident_mb(process: int | str = "self") -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
-def _run_node(trial: Trial) -> Cost:
+def _run_node(trial: MeasurementRequest) -> Cost:
     from edgecap.node.runner import Node
 
     # Every hop reaches the decoder, as in the busiest scene.
@@ -166,7 +166,7 @@ def _latencies(captioner: Captioner, seconds: float) -> list[float]:
     return latencies[1:]
 
 
-def _first_caption_seconds(trial: Trial) -> float:
+def _first_caption_seconds(trial: MeasurementRequest) -> float:
     model = trial.model
     options = {"model": model.path, "state-dir": trial.state_dir}
     for name in ("backend", "precision", "window", "hop", "beam", "threads"):
@@ -196,7 +196,7 @@ def _memory_mb() -> float:
 
 if __name__ == "__main__":
     try:
-        cost = _run_node(msgspec.json.decode(sys.stdin.buffer.read(), type=Trial))
+        cost = _run_node(msgspec.json.decode(sys.stdin.buffer.read(), type=MeasurementRequest))
     except EdgecapError as error:
         sys.exit(str(error))
     print(msgspec.json.encode(cost).decode())

@@ -14,11 +14,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from edgecap.audio.loudness import level_dbfs, measure
 from edgecap.captioner import Captioner
 from edgecap.config import Config
 from edgecap.errors import EdgecapError
 from edgecap.inference.backends.tensorrt.comparison import TOLERANCES, ComparingBackend, Difference
-from edgecap.inference.buffer import level_dbfs, measure
 from edgecap.inference.bundle import load_bundle
 from edgecap.mqtt.connection import probe
 from edgecap.node.alerts import find_label

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecap.inference.buffer import Tape, level_dbfs, measure
+from edgecap.audio.loudness import level_dbfs, measure
+from edgecap.inference.buffer import Tape
 from edgecap.inference.bundle import load_bundle
 from edgecap.inference.features import log_mel
 

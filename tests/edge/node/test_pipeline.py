@@ -4,7 +4,7 @@ import pytest
 from edgecap import Captioner
 from edgecap.audio.pcm import Block
 from edgecap.node.capture import Capture
-from edgecap.node.pipeline import Channel
+from edgecap.node.pipeline import Pipeline
 from edgecap.node.sources import Source
 
 
@@ -31,7 +31,7 @@ def test_the_loop_is_woken_when_a_hop_is_complete_and_seldom_otherwise(rate):
         wakes.clear()
 
     capture = Capture(Turns(rate, take_turn), lambda: wakes.append(1), True, False)
-    channel = Channel(capture, Captioner(backend="onnx"))
+    channel = Pipeline(capture, Captioner(backend="onnx"))
     capture.thread.start()
     capture.thread.join()
     assert [woken for woken, complete in turns if complete] == [True] * 10

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from edgecap.audio.decoding import read_audio
 from edgecap.inference.features import log_mel
-from edgecap_trainer.small.encoder_training.catalogue import Clip
+from edgecap_trainer.small.encoder_training.catalogue import LabelledClip
 from edgecap_trainer.small.encoder_training.mixing import Mixer, draw_weights, through_microphone
-from edgecap_trainer.small.encoder_training.targets import CHILD, VOICES, Source, loud_blocks
+from edgecap_trainer.small.encoder_training.targets import CHILD, VOICES, TargetClip, loud_blocks
 from edgecap_trainer.small.model.encoder import BLOCK_ROWS, FRONT_END
 from edgecap_trainer.small.muon import whiten
 
@@ -25,7 +25,9 @@ def sources(clips):
         features = torch.from_numpy(log_mel(read_audio(path, 16_000), FRONT_END))[: 9 * BLOCK_ROWS]
         targets = torch.zeros(9, len(clips) + 2)
         targets[:, column] = 1
-        made.append(Source(Clip(path, name, (name,)), features - features.max(), targets))
+        made.append(
+            TargetClip(LabelledClip(path, name, (name,)), features - features.max(), targets)
+        )
     return made
 
 
@@ -45,7 +47,9 @@ def test_a_scene_depends_on_its_seed_alone_and_names_only_what_it_holds(sources,
 
 @given(seed=seeds)
 def test_talk_adds_only_a_speaker(sources, seed):
-    speakers = [sources[1]._replace(clip=Clip(Path(), kind, (kind,))) for kind in (*VOICES, CHILD)]
+    speakers = [
+        sources[1]._replace(clip=LabelledClip(Path(), kind, (kind,))) for kind in (*VOICES, CHILD)
+    ]
     power, targets = Mixer([sources[0], *speakers]).scene(np.random.default_rng(seed), 8, talk=True)
     assert power.isfinite().all()
     assert targets[:, 2].max() > 0
@@ -54,7 +58,7 @@ def test_talk_adds_only_a_speaker(sources, seed):
 
 def test_a_rare_class_is_drawn_more_often_than_its_share_of_clips(sources):
     def takes(label, count):
-        clips = (Clip(Path(), f"{label} {n}", (label,)) for n in range(count))
+        clips = (LabelledClip(Path(), f"{label} {n}", (label,)) for n in range(count))
         return [sources[0]._replace(clip=clip) for clip in clips]
 
     weights = draw_weights(takes("rare", 10) + takes("common", 990))

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from edgecap.errors import EdgecapError
 from edgecap_trainer.data.names import NameIndex, audio_files
-from edgecap_trainer.data.tables import Entry, read_captions
+from edgecap_trainer.data.tables import TableRow, read_captions
 
 FOLDER_TABLE = "captions.csv"
 # The words that mark each split in the name of a table or of a folder of audio.
@@ -86,7 +86,7 @@ def folder_table(root: Path) -> Path | None:
 
 
 def locate(
-    entries: Sequence[Entry], root: Path, files: Iterable[str], split: str | None = None
+    entries: Sequence[TableRow], root: Path, files: Iterable[str], split: str | None = None
 ) -> Listing:
     """Finds the audio of a split's entries, or of all, among `files`, relative to `root`."""
     matches = NameIndex(files).find_each(entry.aliases for entry in entries)

@@ -27,7 +27,7 @@ _SPLITS = {
 }
 
 
-class Entry(NamedTuple):
+class TableRow(NamedTuple):
     """A clip as a table describes it."""
 
     name: str
@@ -46,15 +46,15 @@ class _Row(NamedTuple):
         return next((cell for name, cell in self.cells if name == column), "")
 
 
-def read_captions(path: Path) -> list[Entry]:
+def read_captions(path: Path) -> list[TableRow]:
     """`file_name,caption_1..n`, or AudioCaps' columns. Rows about one clip are joined."""
-    entries: dict[tuple[str, ...], Entry] = {}
+    entries: dict[tuple[str, ...], TableRow] = {}
     for row in _read_rows(path):
         texts = [cell.strip() for name, cell in row.cells if _REFERENCE_COLUMN.fullmatch(name)]
         if not texts:
             raise EdgecapError(f"{path} has no captions: add a column named caption_1")
         name, *_ = aliases = _aliases(row, path)
-        entry = entries.setdefault(aliases, Entry(name, (), aliases, _split(row, path)))
+        entry = entries.setdefault(aliases, TableRow(name, (), aliases, _split(row, path)))
         if entry.split != _split(row, path):
             raise EdgecapError(f"{path}, line {row.line}: {name} is in two splits; choose one")
         entries[aliases] = entry._replace(captions=(*entry.captions, *filter(split_words, texts)))

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from edgecap_trainer.small.encoder_training.classes import Classes
-from edgecap_trainer.small.encoder_training.targets import Source
+from edgecap_trainer.small.encoder_training.targets import TargetClip
 from edgecap_trainer.small.model.network import SmallModel
 from edgecap_trainer.small.model.selection import Verdict
 
@@ -24,7 +24,7 @@ class _Trial(NamedTuple):
 
 
 @torch.no_grad()
-def judge(model: SmallModel, source: Source) -> Verdict:
+def judge(model: SmallModel, source: TargetClip) -> Verdict:
     frames = model.encode(source.features[None, :_WINDOW_ROWS].float() + _GAIN_DB)
     return model.selector(model.scores(frames, torch.ones(frames.shape[:2], dtype=torch.bool)))
 
@@ -38,7 +38,7 @@ def true_sounds(model: SmallModel, labels: tuple[str, ...], classes: Classes) ->
     return {index for index, sound in enumerate(sounds) if sound.name in names}
 
 
-def calibrate(model: SmallModel, held_out: list[Source], classes: Classes) -> None:
+def calibrate(model: SmallModel, held_out: list[TargetClip], classes: Classes) -> None:
     """Logistic regression on held-out clips, with large classes counting little more than small."""
     trials = []
     for source in held_out:

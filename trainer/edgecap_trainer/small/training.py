@@ -17,8 +17,8 @@ from edgecap_trainer.small.encoder_training.catalogue import TEACHER_FILE
 from edgecap_trainer.small.encoder_training.classes import Classes
 from edgecap_trainer.small.encoder_training.corpus import load_corpus
 from edgecap_trainer.small.encoder_training.mixing import Mixer, through_microphone
-from edgecap_trainer.small.encoder_training.targets import Source, label_corpus
-from edgecap_trainer.small.encoder_training.task import SCENE_BLOCKS, Batches, Tagging
+from edgecap_trainer.small.encoder_training.targets import TargetClip, label_corpus
+from edgecap_trainer.small.encoder_training.task import SCENE_BLOCKS, MixtureBatches, Tagging
 from edgecap_trainer.small.encoder_training.teacher import Teacher
 from edgecap_trainer.small.model.encoder import FRONT_END
 from edgecap_trainer.small.model.network import SmallConfig, SmallModel
@@ -30,18 +30,18 @@ from edgecap_trainer.training.run import Request, Run
 _CALIBRATION_SCENES, _REHEARSAL_SCENES = 40, 1200
 
 
-class Stage(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class SmallStage(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     # For each process.
     batch_size: Positive
     plan: Plan
 
 
-class AudioStage(Stage, frozen=True):
+class AudioStage(SmallStage, frozen=True):
     talk_from: int = 0
     teacher_share: float = 0.0
 
 
-class TextStage(Stage, frozen=True):
+class TextStage(SmallStage, frozen=True):
     objective: ObjectiveConfig
 
 
@@ -81,7 +81,7 @@ def train_small(recipe: SmallRecipe, request: Request) -> None:
 
 def _train_encoder(
     model: SmallModel, classes: Classes, recipe: SmallRecipe, run: Run
-) -> list[Source]:
+) -> list[TargetClip]:
     data, stage = run.request.data, recipe.encoder
     teacher = Teacher(data / TEACHER_FILE)
     corpus = load_corpus(data, teacher, (run.request.cache or run.folder) / "corpus.pt")
@@ -90,14 +90,14 @@ def _train_encoder(
     held_out = [source for source in sources if source.clip.held_out]
     torch.manual_seed(recipe.seed)
     task = Tagging(classes, teacher.class_names, held_out)
-    batches = Batches(train, teacher, stage.batch_size, recipe.seed, stage.talk_from)
+    batches = MixtureBatches(train, teacher, stage.batch_size, recipe.seed, stage.talk_from)
     run.train("encoder", task, batches, stage.plan)
     task.blend_in_teacher(stage.teacher_share)
     model.tagger.load_state_dict(task.tagger.state_dict())
     return sources
 
 
-def _scenes(sources: list[Source], seed: int) -> Tensor:
+def _scenes(sources: list[TargetClip], seed: int) -> Tensor:
     """Features like those of training, for the exporter and for fine-tuning."""
     mixer, random = Mixer(sources), np.random.default_rng(seed)
     powers = (mixer.scene(random, SCENE_BLOCKS).power for _ in range(_REHEARSAL_SCENES))

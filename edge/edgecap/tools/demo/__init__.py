@@ -7,7 +7,7 @@ RECORDING = Path(__file__).with_name("street.opus")
 SCENE_SECONDS = 10
 
 
-class Scene(NamedTuple):
+class Segment(NamedTuple):
     sound: str
     # The numbers of OpenSFX's effects, which take turns until the scene is full.
     effects: tuple[int, ...]
@@ -15,8 +15,8 @@ class Scene(NamedTuple):
 
 
 SCENES = (
-    Scene("birds", (66, 72), 0.4),
-    Scene("a truck", (25, 26), 0.0),
-    Scene("a sheep", (36,), 0.8),
-    Scene("a level crossing's bell", (14,), 0.0),
+    Segment("birds", (66, 72), 0.4),
+    Segment("a truck", (25, 26), 0.0),
+    Segment("a sheep", (36,), 0.8),
+    Segment("a level crossing's bell", (14,), 0.0),
 )

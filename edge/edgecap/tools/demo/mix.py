@@ -12,7 +12,7 @@ import numpy as np
 
 from edgecap.audio.decoding import read_audio
 from edgecap.audio.pcm import Samples
-from edgecap.tools.demo import RECORDING, SCENE_SECONDS, SCENES, Scene
+from edgecap.tools.demo import RECORDING, SCENE_SECONDS, SCENES, Segment
 
 RATE = 16_000
 _BIT_RATE = 32_000
@@ -20,7 +20,7 @@ _EFFECT_RMS = 0.07
 _FADE = RATE // 4
 
 
-def mix_scene(scene: Scene, folder: Path) -> Samples:
+def mix_scene(scene: Segment, folder: Path) -> Samples:
     effects = [read_audio(next(folder.glob(f"osfx_{n:02}*")), RATE) for n in scene.effects]
     track = np.zeros(0, np.float32)
     for effect in cycle(effects):

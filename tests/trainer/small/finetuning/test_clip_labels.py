@@ -7,8 +7,8 @@ import pytest
 
 from edgecap.errors import EdgecapError
 from edgecap_trainer.data.sets import Clip
-from edgecap_trainer.small.finetuning.clip_labels import Syllabus
-from edgecap_trainer.small.finetuning.text_examples import Lesson, Lessons
+from edgecap_trainer.small.finetuning.clip_labels import ClipLabels
+from edgecap_trainer.small.finetuning.text_examples import Lessons, TextExample
 from edgecap_trainer.small.model.network import LINKING_WORDS
 from edgecap_trainer.training.recipe import FinetuneRecipe, parse, read_settings
 from tests.trainer.helpers import BEEP, DOG, MAN, NEW, SPEECH, WOMAN, tiny_small_model
@@ -23,7 +23,7 @@ def study(model, counts, *changes):
     """`counts` has the number of clips for each caption, or for several joined by bars."""
     texts = [text for text, count in counts.items() for _ in range(count)]
     clips = [Clip(str(n), Path(str(n)), tuple(text.split("|"))) for n, text in enumerate(texts)]
-    return Syllabus(model, clips, parse(read_settings("finetune", changes), FinetuneRecipe))
+    return ClipLabels(model, clips, parse(read_settings("finetune", changes), FinetuneRecipe))
 
 
 @pytest.mark.parametrize(
@@ -81,8 +81,8 @@ def test_a_sound_is_absent_only_if_the_caption_rules_it_out(model, caption, pres
 def test_a_lesson_keeps_the_captions_order_and_allows_for_a_sound_heard_twice(model):
     (forms,) = study(model, {"A dog barks, then a forklift beeps.": 1}).lessons()
     assert forms == [
-        Lesson(((DOG, 0), (NEW, 1)), "a dog barks then a forklift beeps"),
-        Lesson(((DOG, 0), (BEEP, 1), (NEW, 1)), "a dog barks then a forklift beeps"),
+        TextExample(((DOG, 0), (NEW, 1)), "a dog barks then a forklift beeps"),
+        TextExample(((DOG, 0), (BEEP, 1), (NEW, 1)), "a dog barks then a forklift beeps"),
     ]
 
 
@@ -95,7 +95,7 @@ def test_new_words_are_permitted_only_where_there_is_evidence_for_them(model):
 
 
 def test_joined_lessons_say_what_their_selection_holds():
-    new, own = Lesson(((NEW, 0),), "a kestrel calls"), Lesson(((DOG, 0),), "a dog barks")
+    new, own = TextExample(((NEW, 0),), "a kestrel calls"), TextExample(((DOG, 0),), "a dog barks")
     lessons, random = Lessons([[new]], [own], LINKING_WORDS), np.random.default_rng(0)
     drawn = {lesson.caption: lesson.mentions for lesson in map(lessons.draw, [random] * 500)}
     assert drawn["a dog barks and then a kestrel calls"] == ((DOG, 0), (NEW, 1))

@@ -19,7 +19,7 @@ _HELD_OUT_ONE_IN = 9
 TEACHER_FILE = "yamnet/yamnet.tflite"
 
 
-class Clip(NamedTuple):
+class LabelledClip(NamedTuple):
     path: Path
     # Clips cut from one recording share this, so that they fall on one side of the split.
     recording: str
@@ -52,7 +52,7 @@ def is_corpus(data: Path) -> bool:
     return (data / TEACHER_FILE).is_file()
 
 
-def list_clips(data: Path) -> list[Clip]:
+def list_clips(data: Path) -> list[LabelledClip]:
     """Every usable clip. None shares a recording with an evaluation set."""
     barred = _evaluation_recordings(data)
     clips = (*_esc50(data), *_urbansound(data), *_audioset(data), *_voices(data), *_others(data))
@@ -72,49 +72,53 @@ def _evaluation_recordings(data: Path) -> set[str]:
     }
 
 
-def _esc50(data: Path) -> Iterator[Clip]:
+def _esc50(data: Path) -> Iterator[LabelledClip]:
     for row in read_table(data / "esc50/meta/esc50.csv"):
         path = (data / "esc50/audio" / row["filename"]).with_suffix(".opus")
-        yield Clip(path, row["src_file"], tuple(label_rules()["esc50"][row["category"]]))
+        yield LabelledClip(path, row["src_file"], tuple(label_rules()["esc50"][row["category"]]))
 
 
-def _urbansound(data: Path) -> Iterator[Clip]:
+def _urbansound(data: Path) -> Iterator[LabelledClip]:
     for row in read_table(data / "urbansound8k/metadata/UrbanSound8K.csv"):
         path = data / f"urbansound8k/audio/fold{row['fold']}" / row["slice_file_name"]
         labels = tuple(label_rules()["urbansound8k"][row["class"]])
-        yield Clip(path.with_suffix(".opus"), row["fsID"], labels)
+        yield LabelledClip(path.with_suffix(".opus"), row["fsID"], labels)
 
 
-def _audioset(data: Path) -> Iterator[Clip]:
+def _audioset(data: Path) -> Iterator[LabelledClip]:
     for row in read_table(data / "audioset/labels.csv"):
         labels = tuple(row["labels"].split(";"))
-        yield Clip(data / "audioset/audio" / row["file"], row["youtube_id"], labels, weak=True)
+        yield LabelledClip(
+            data / "audioset/audio" / row["file"], row["youtube_id"], labels, weak=True
+        )
     for path in sorted(data.glob("extra/audioset-train/*.opus")):
-        yield Clip(path, path.stem[1:], weak=True)
+        yield LabelledClip(path, path.stem[1:], weak=True)
 
 
-def _voices(data: Path) -> Iterator[Clip]:
+def _voices(data: Path) -> Iterator[LabelledClip]:
     for row in read_table(data / "librispeech/speakers.csv"):
         if int(row["speaker"]) % 5:
             labels = tuple(label_rules()["librispeech"][row["sex"]])
-            yield Clip(data / "librispeech/audio" / row["file"], f"reader {row['speaker']}", labels)
+            yield LabelledClip(
+                data / "librispeech/audio" / row["file"], f"reader {row['speaker']}", labels
+            )
 
 
-def _others(data: Path) -> Iterator[Clip]:
+def _others(data: Path) -> Iterator[LabelledClip]:
     for row in read_table(data / "extra/index.csv"):
         if row["source"] not in (*_UNHEARD_SOURCES, "audioset-train"):
             path = data / "extra" / row["file"]
             labels = _match(f"{row['source']}/{row['label']}") or _match(row["file"])
-            yield Clip(path, _recording(path), labels)
+            yield LabelledClip(path, _recording(path), labels)
     for path in sorted(data.glob("music/*/*.opus")):
-        yield Clip(path, path.stem, _match("music/"))
+        yield LabelledClip(path, path.stem, _match("music/"))
     for folder in ("ambientsounds", "freesound"):
         for path in sorted(data.glob(f"ambience/{folder}/*.opus")):
-            yield Clip(path, f"{folder}/{path.stem}", _match(f"{folder}/{path.stem}"))
+            yield LabelledClip(path, f"{folder}/{path.stem}", _match(f"{folder}/{path.stem}"))
     for row in read_table(data / "clotho/present.csv"):
         if row["split"] != "evaluation":
             path = (data / "clotho/audio" / row["file_name"]).with_suffix(".opus")
-            yield Clip(path, row["file_name"])
+            yield LabelledClip(path, row["file_name"])
 
 
 def _match(name: str) -> tuple[str, ...]:

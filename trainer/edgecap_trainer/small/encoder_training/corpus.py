@@ -11,7 +11,7 @@ from torch import Tensor
 
 from edgecap.audio.decoding import read_audio
 from edgecap.inference.features import Floats, log_mel
-from edgecap_trainer.small.encoder_training.catalogue import Clip, list_clips
+from edgecap_trainer.small.encoder_training.catalogue import LabelledClip, list_clips
 from edgecap_trainer.small.encoder_training.noises import synthetic_noises
 from edgecap_trainer.small.encoder_training.teacher import PATCH_ROWS, Teacher
 from edgecap_trainer.small.model.encoder import BLOCK_ROWS, FRONT_END
@@ -24,7 +24,7 @@ TEACHER_PEAK_DB = 28.0
 
 
 class Recording(NamedTuple):
-    clip: Clip
+    clip: LabelledClip
     # [blocks * BLOCK_ROWS, bands] in dB, with the loudest band at 0.
     features: Tensor
     # [blocks, the teacher's classes]
@@ -34,7 +34,7 @@ class Recording(NamedTuple):
 def load_corpus(data: Path, teacher: Teacher, cache: Path) -> list[Recording]:
     clips = list_clips(data)
     noises = {
-        Clip(Path(f"synthetic/{index}"), f"synthetic {index}", labels): samples
+        LabelledClip(Path(f"synthetic/{index}"), f"synthetic {index}", labels): samples
         for index, (samples, labels) in enumerate(
             synthetic_noises(_SYNTHETIC_CLIPS, FRONT_END.sample_rate)
         )
@@ -53,11 +53,13 @@ def load_corpus(data: Path, teacher: Teacher, cache: Path) -> list[Recording]:
     return [Recording(clip, *analysed[_key(clip)]) for clip in (*clips, *noises)]
 
 
-def _key(clip: Clip) -> str:
+def _key(clip: LabelledClip) -> str:
     return "/".join(clip.path.parts[-2:])
 
 
-def _audio(clips: list[Clip], noises: dict[Clip, Floats]) -> Iterator[tuple[Clip, Floats]]:
+def _audio(
+    clips: list[LabelledClip], noises: dict[LabelledClip, Floats]
+) -> Iterator[tuple[LabelledClip, Floats]]:
     rate = FRONT_END.sample_rate
     for clip in clips:
         yield clip, read_audio(clip.path, rate)[: _LONGEST_SECONDS * rate]

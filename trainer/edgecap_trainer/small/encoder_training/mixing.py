@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from edgecap.inference.features import band_edges_hz
-from edgecap_trainer.small.encoder_training.targets import CHILD, VOICES, Source
+from edgecap_trainer.small.encoder_training.targets import CHILD, VOICES, TargetClip
 from edgecap_trainer.small.model.encoder import BLOCK_ROWS, FRONT_END
 
 _BANDS = FRONT_END.bands
@@ -23,7 +23,7 @@ _SPEAKERS = {VOICES[0]: (0.5, 0.45), VOICES[1]: (0.37, 0.25), CHILD: (0.13, 0.15
 _ENVELOPE = (-((torch.arange(_BANDS)[:, None] - torch.arange(_BANDS)) ** 2) / 18).softmax(dim=0)
 
 
-class Scene(NamedTuple):
+class Mixture(NamedTuple):
     # [rows, bands]
     power: Tensor
     # [blocks, classes + 1]
@@ -31,7 +31,7 @@ class Scene(NamedTuple):
 
 
 class Mixer:
-    def __init__(self, sources: list[Source]) -> None:
+    def __init__(self, sources: list[TargetClip]) -> None:
         self._sources = sources
         self._cumulative = np.cumsum(draw_weights(sources))
         self._backgrounds = [
@@ -42,7 +42,7 @@ class Mixer:
             for kind in _SPEAKERS
         }
 
-    def scene(self, random: np.random.Generator, blocks: int, talk: bool = False) -> Scene:
+    def scene(self, random: np.random.Generator, blocks: int, talk: bool = False) -> Mixture:
         """One or two sounds, together or in turn, perhaps over a background or under `talk`."""
         layers = [excerpt(self._draw(random), random, blocks)]
         arrangement = random.random()
@@ -62,9 +62,9 @@ class Mixer:
         floor = _noise_floor(random, blocks) if random.random() < 0.4 else 0
         total = sum((layer.power for layer in layers), torch.tensor(_TINY)) + floor
         heard = [layer.targets * _audibility(layer.power, total) for layer in layers]
-        return Scene(total, torch.stack(heard).amax(dim=0))
+        return Mixture(total, torch.stack(heard).amax(dim=0))
 
-    def _talk(self, random: np.random.Generator, blocks: int) -> Scene:
+    def _talk(self, random: np.random.Generator, blocks: int) -> Mixture:
         kind = list(_SPEAKERS)[random.choice(len(_SPEAKERS), p=[p for p, _ in _SPEAKERS.values()])]
         speakers = self._speakers[kind] or self._sources
         source = speakers[random.integers(len(speakers))]
@@ -77,11 +77,11 @@ class Mixer:
             layer.power[:start] = layer.power[start + random.integers(70, 250) :] = 0
         return layer
 
-    def _draw(self, random: np.random.Generator) -> Source:
+    def _draw(self, random: np.random.Generator) -> TargetClip:
         return self._sources[np.searchsorted(self._cumulative[:-1], random.random())]
 
 
-def draw_weights(sources: list[Source]) -> np.ndarray:
+def draw_weights(sources: list[TargetClip]) -> np.ndarray:
     """Rare classes are drawn nearly as often as common ones, and so are rare recordings."""
     clips = [source.clip for source in sources]
     kinds = np.array([1 if clip.weak else 0 if clip.labels else 2 for clip in clips])
@@ -102,7 +102,7 @@ def draw_weights(sources: list[Source]) -> np.ndarray:
     return weights / weights.sum()
 
 
-def excerpt(source: Source, random: np.random.Generator, blocks: int) -> Scene:
+def excerpt(source: TargetClip, random: np.random.Generator, blocks: int) -> Mixture:
     """A random stretch of a clip, changed in tempo, pitch and colour."""
     length, rows = len(source.features), blocks * BLOCK_ROWS
     tempo = np.exp(random.uniform(-0.18, 0.18))
@@ -129,7 +129,7 @@ def excerpt(source: Source, random: np.random.Generator, blocks: int) -> Scene:
     shares /= shares.sum(dim=1, keepdim=True) + _TINY
     if random.random() < 0.25:
         power = _reverberate(power, random)
-    return Scene(power, shares @ source.targets.float())
+    return Mixture(power, shares @ source.targets.float())
 
 
 def through_microphone(power: Tensor, random: np.random.Generator) -> Tensor:
@@ -155,7 +155,7 @@ def through_microphone(power: Tensor, random: np.random.Generator) -> Tensor:
     return features
 
 
-def _is_background(source: Source) -> bool:
+def _is_background(source: TargetClip) -> bool:
     level = source.features.amax(dim=1).float()
     return bool(level.quantile(0.1) > -16 and source.targets[:, 0].max() < 0.2)
 
@@ -164,7 +164,7 @@ def _power(decibels: Tensor) -> Tensor:
     return (decibels * (np.log(10) / 10)).exp()
 
 
-def _scaled(layer: Scene, decibels: float) -> Scene:
+def _scaled(layer: Mixture, decibels: float) -> Mixture:
     return layer._replace(power=layer.power * 10 ** (decibels / 10))
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from edgecap_trainer.small.encoder_training.catalogue import Clip
+from edgecap_trainer.small.encoder_training.catalogue import LabelledClip
 from edgecap_trainer.small.encoder_training.classes import Classes
 from edgecap_trainer.small.encoder_training.corpus import Recording
 from edgecap_trainer.small.model.encoder import BLOCK_ROWS
@@ -20,14 +20,14 @@ _STEADY_DB = 12.0
 _WIDEST_DB = 50.0
 
 
-class Source(NamedTuple):
-    clip: Clip
+class TargetClip(NamedTuple):
+    clip: LabelledClip
     features: Tensor
     # [blocks, classes + 1]. The last column is speech whose speaker's sex is unknown.
     targets: Tensor
 
 
-def label_corpus(corpus: list[Recording], classes: Classes, taught: list[str]) -> list[Source]:
+def label_corpus(corpus: list[Recording], classes: Classes, taught: list[str]) -> list[TargetClip]:
     """`taught` names the teacher's classes."""
     teacher_columns = torch.tensor(classes.columns(taught))
     sources = []
@@ -41,7 +41,7 @@ def label_corpus(corpus: list[Recording], classes: Classes, taught: list[str]) -
             _trust_labels(scores, labels, classes, features)
         if not {*classes.columns((*VOICES, CHILD))} & {*labels}:
             scores[:, -1] = scores[:, classes.columns(["Speech"])[0]]
-        sources.append(Source(clip, features, scores.half()))
+        sources.append(TargetClip(clip, features, scores.half()))
     return sources
 
 

@@ -11,7 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from edgecap_trainer.small.encoder_training.classes import Classes
 from edgecap_trainer.small.encoder_training.corpus import TEACHER_PEAK_DB
 from edgecap_trainer.small.encoder_training.mixing import Mixer, through_microphone
-from edgecap_trainer.small.encoder_training.targets import VOICES, Source
+from edgecap_trainer.small.encoder_training.targets import VOICES, TargetClip
 from edgecap_trainer.small.encoder_training.teacher import EMBEDDING_WIDTH, PATCH_ROWS, Teacher
 from edgecap_trainer.small.model.encoder import BLOCK_ROWS, FRONT_END, WIDTH, Tagger
 from edgecap_trainer.small.muon import Muon
@@ -24,7 +24,7 @@ _EMBEDDING_WEIGHT = 250.0
 _TALK_ONE_IN = 5
 
 
-class Batch(NamedTuple):
+class MixtureBatch(NamedTuple):
     features: Tensor
     targets: Tensor
     # [scenes, patches]: which pairs of blocks the teacher heard.
@@ -33,20 +33,20 @@ class Batch(NamedTuple):
     teacher_embeddings: Tensor
 
 
-class Batches:
+class MixtureBatches:
     """From batch `talk_from` on, someone talks over some of the scenes."""
 
     def __init__(
-        self, sources: list[Source], teacher: Teacher, scenes: int, seed: int, talk_from: int
+        self, sources: list[TargetClip], teacher: Teacher, scenes: int, seed: int, talk_from: int
     ) -> None:
         self._mixer, self._teacher, self._scenes, self._seed = Mixer(sources), teacher, scenes, seed
         self._talk_from = talk_from
 
-    def __call__(self, index: int) -> Batch:
+    def __call__(self, index: int) -> MixtureBatch:
         random = np.random.default_rng((self._seed, index))
         talk = self._scenes // _TALK_ONE_IN if index >= self._talk_from else 0
         examples = [self._example(random, scene < talk) for scene in range(self._scenes)]
-        return Batch(*map(torch.stack, zip(*examples, strict=True)))
+        return MixtureBatch(*map(torch.stack, zip(*examples, strict=True)))
 
     def _example(self, random: np.random.Generator, talk: bool) -> tuple[Tensor, ...]:
         power, targets = self._mixer.scene(random, SCENE_BLOCKS, talk)
@@ -59,7 +59,7 @@ class Batches:
 
 
 class Tagging(Task):
-    def __init__(self, classes: Classes, taught: list[str], held_out: list[Source]) -> None:
+    def __init__(self, classes: Classes, taught: list[str], held_out: list[TargetClip]) -> None:
         super().__init__()
         self.tagger = Tagger(len(classes))
         self.imitate_scores = nn.Linear(WIDTH, len(taught))
@@ -67,7 +67,7 @@ class Tagging(Task):
         nn.init.constant_(self.imitate_scores.bias, -6.0)
         nn.init.zeros_(self.imitate_embedding.weight)
         nn.init.zeros_(self.imitate_embedding.bias)
-        self.tagger.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.tagger.convolutions.to(memory_format=torch.channels_last)
         self._classes, self._held_out = classes, held_out
         self._voices, self._taught = classes.columns(VOICES), classes.columns(taught)
 
@@ -82,7 +82,7 @@ class Tagging(Task):
         for own, imitation in zip(*layers, strict=True):
             own[self._taught] = own[self._taught].lerp(imitation, share)
 
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
+    def losses(self, batch: MixtureBatch) -> dict[str, Tensor]:
         hidden = self._hidden(batch.features)
         logits = self.tagger.classify(hidden).float()
         targets, unknown_voice = batch.targets[..., :-1], batch.targets[..., -1:]

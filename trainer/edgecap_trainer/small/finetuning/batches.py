@@ -11,7 +11,7 @@ from edgecap_trainer.data.batches import Audio, Shuffler
 from edgecap_trainer.data.cache import FeatureCache
 from edgecap_trainer.data.sets import Clip
 from edgecap_trainer.small.encoder_training.mixing import through_microphone
-from edgecap_trainer.small.finetuning.text_examples import Lesson, Lessons
+from edgecap_trainer.small.finetuning.text_examples import Lessons, TextExample
 from edgecap_trainer.small.model.encoder import BLOCK_ROWS
 from edgecap_trainer.training.recipe import FinetuneRecipe
 
@@ -20,15 +20,15 @@ _UNCHANGED_SHARE, _BACKGROUND_SHARE = 0.3, 0.35
 _BACKGROUND_DB = (-28, -6)
 
 
-class Batch(NamedTuple):
+class FinetuneBatch(NamedTuple):
     audio: Audio
     # [clips]: which of the user's clips these are, and whether another sound was mixed in.
     clips: Tensor
     mixed: Tensor
-    lessons: list[Lesson]
+    lessons: list[TextExample]
 
 
-class Batches:
+class FinetuneBatches:
     """`backgrounds` is [clips, rows, bands] of features, and may be empty."""
 
     def __init__(
@@ -47,7 +47,7 @@ class Batches:
         size = max(2, round(rows / (np.mean(lengths) + BLOCK_ROWS)))
         self._shuffler = Shuffler(lengths, size, recipe.seed)
 
-    def __call__(self, index: int) -> Batch:
+    def __call__(self, index: int) -> FinetuneBatch:
         random = np.random.default_rng((self._recipe.seed, index, 1))
         clips = self._shuffler(index)
         each, mixed = zip(*(self._vary(self._clips[clip], random) for clip in clips), strict=True)
@@ -56,7 +56,7 @@ class Batches:
         )
         audio = Audio(features, torch.tensor([len(rows) for rows in each]))
         lessons = [self._lessons.draw(random) for _ in range(self._recipe.batch_captions)]
-        return Batch(audio, torch.tensor(clips), torch.tensor(mixed), lessons)
+        return FinetuneBatch(audio, torch.tensor(clips), torch.tensor(mixed), lessons)
 
     def _vary(self, clip: Clip, random: np.random.Generator) -> tuple[Tensor, bool]:
         """The clip at another offset within its blocks, perhaps over a background."""

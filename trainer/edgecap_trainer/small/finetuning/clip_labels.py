@@ -12,7 +12,7 @@ from edgecap.errors import EdgecapError
 from edgecap_trainer.data.sets import Clip
 from edgecap_trainer.small.finetuning import discovery
 from edgecap_trainer.small.finetuning.discovery import Clause, NewSound
-from edgecap_trainer.small.finetuning.text_examples import Lesson
+from edgecap_trainer.small.finetuning.text_examples import TextExample
 from edgecap_trainer.small.model.network import SmallModel
 from edgecap_trainer.small.model.selection import MAX_SOUNDS
 from edgecap_trainer.small.model.sounds import SEQUENCE_WORDS, Sound
@@ -38,7 +38,7 @@ class _Reading(NamedTuple):
     is_new: bool
 
 
-class Syllabus:
+class ClipLabels:
     def __init__(self, model: SmallModel, clips: Sequence[Clip], recipe: FinetuneRecipe) -> None:
         self._clips, self._known = clips, model.config.sounds
         texts = dict.fromkeys(text for clip in clips for text in clip.captions)
@@ -82,7 +82,7 @@ class Syllabus:
                     )
         return clauses
 
-    def lessons(self) -> list[list[Lesson]]:
+    def lessons(self) -> list[list[TextExample]]:
         """For each caption, the selections that should lead to it. The first is the perfect one."""
         forms = {text: self._lessons(text) for text in set(self.captions)}
         return [forms[text] for text in self.captions]
@@ -130,7 +130,7 @@ class Syllabus:
         unfounded = any(rare.intersection(r.clause.unexplained) for r in readings if not r.is_new)
         return not unfounded and 0 < len(self._turns(readings)) <= MAX_SOUNDS
 
-    def _lessons(self, caption: str) -> list[Lesson]:
+    def _lessons(self, caption: str) -> list[TextExample]:
         readings = self._readings[caption]
         # The encoder may not settle on a variant, and may hear the beep in "a forklift beeps" too.
         unsettled = [
@@ -142,7 +142,7 @@ class Syllabus:
             tuple(sorted(self._turns(each).items())) for each in (readings, unsettled, doubled)
         )
         text = " ".join(word for reading in readings for word in reading.clause.words)
-        return [Lesson(mentions, text) for mentions in forms if len(mentions) <= MAX_SOUNDS]
+        return [TextExample(mentions, text) for mentions in forms if len(mentions) <= MAX_SOUNDS]
 
     def _turns(self, readings: list[_Reading]) -> dict[int, int]:
         """For each sound, how many others the caption puts before it."""

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from edgecap_trainer.captioning.objectives import Captions, Objective, ObjectiveConfig
-from edgecap_trainer.small.finetuning.batches import Batch
+from edgecap_trainer.small.finetuning.batches import FinetuneBatch
 from edgecap_trainer.small.finetuning.clip_labels import Targets
 from edgecap_trainer.small.model.encoder import relative_level
 from edgecap_trainer.small.model.network import SmallModel
@@ -64,7 +64,7 @@ class FineTuning(Task):
         if rehearsal:
             _hasten_new_rows(model, base)
 
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
+    def losses(self, batch: FinetuneBatch) -> dict[str, Tensor]:
         scenes, captions = zip(*batch.lessons, strict=True)
         memory = self.model.remember(Selection.of(scenes, batch.clips.device))
         parts = {"wording": self.objective(self.model, memory, Captions(captions))["loss"]}
@@ -88,7 +88,7 @@ class FineTuning(Task):
                 parametrize.remove_parametrizations(module, name)
         return self.model
 
-    def _hearing(self, batch: Batch) -> Tensor:
+    def _hearing(self, batch: FinetuneBatch) -> Tensor:
         frames, mask = encode(self.model, batch.audio)
         evidence = self._evidence(self.model.scores(frames, mask))
         absent = self.absent[batch.clips]

@@ -18,7 +18,7 @@ _USER_SHARE, _JOINED_SHARE = 0.15, 0.25
 _TOGETHER, _IN_TURN = ("as", "and"), "and then"
 
 
-class Lesson(NamedTuple):
+class TextExample(NamedTuple):
     mentions: Mentions
     caption: str
 
@@ -29,7 +29,7 @@ def scenes_of(selection: Selection) -> list[Mentions]:
 
 
 @torch.no_grad()
-def own_lessons(model: SmallModel, heard: Sequence[Mentions], seed: int) -> list[Lesson]:
+def own_lessons(model: SmallModel, heard: Sequence[Mentions], seed: int) -> list[TextExample]:
     """What the model says of the scenes that it has heard, of each sound, and of random scenes."""
     random, sounds = np.random.default_rng(seed), len(model.config.sounds)
     counts = Counter(sound for scene in heard for sound, _ in scene)
@@ -47,19 +47,22 @@ def own_lessons(model: SmallModel, heard: Sequence[Mentions], seed: int) -> list
         batch = distinct[start : start + _CAPTIONING_BATCH]
         written = search.write(model, model.remember(Selection.of(batch)))
         captions.update(zip(batch, written, strict=True))
-    return [Lesson(scene, captions[scene]) for scene in scenes if captions[scene]]
+    return [TextExample(scene, captions[scene]) for scene in scenes if captions[scene]]
 
 
 class Lessons:
     """`users` has each caption's lessons. `own` is empty for a model that starts from nothing."""
 
     def __init__(
-        self, users: Sequence[Sequence[Lesson]], own: Sequence[Lesson], repeatable: Sequence[str]
+        self,
+        users: Sequence[Sequence[TextExample]],
+        own: Sequence[TextExample],
+        repeatable: Sequence[str],
     ) -> None:
         self._users, self._own, self._repeatable = users, own, set(repeatable)
         self._short = [lesson for lesson in own if len(lesson.mentions) < MAX_SOUNDS]
 
-    def draw(self, random: np.random.Generator) -> Lesson:
+    def draw(self, random: np.random.Generator) -> TextExample:
         chance = random.random()
         if self._own and (chance > _USER_SHARE + _JOINED_SHARE or not self._users):
             return self._own[int(random.integers(len(self._own)))]
@@ -76,11 +79,13 @@ class Lessons:
             return self._joined(*pair, random) or lesson
         return lesson
 
-    def _from_user(self, random: np.random.Generator) -> Lesson:
+    def _from_user(self, random: np.random.Generator) -> TextExample:
         forms = self._users[int(random.integers(len(self._users)))]
         return forms[int(random.integers(len(forms))) if random.random() < 0.5 else 0]
 
-    def _joined(self, first: Lesson, second: Lesson, random: np.random.Generator) -> Lesson | None:
+    def _joined(
+        self, first: TextExample, second: TextExample, random: np.random.Generator
+    ) -> TextExample | None:
         """One sentence of the two, if the model could write it."""
         in_turn = random.random() < 0.35
         later = ((sound, turn + in_turn * len(first.mentions)) for sound, turn in second.mentions)
@@ -93,4 +98,4 @@ class Lessons:
             if in_turn
             else _TOGETHER[_TOGETHER[0] in f"{first.caption} {second.caption}".split()]
         )
-        return Lesson(tuple(sorted(turns.items())), f"{first.caption} {link} {second.caption}")
+        return TextExample(tuple(sorted(turns.items())), f"{first.caption} {link} {second.caption}")

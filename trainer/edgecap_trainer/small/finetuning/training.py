@@ -14,10 +14,15 @@ from edgecap.inference.spec import Label
 from edgecap_trainer import checkpoint
 from edgecap_trainer.data.sets import find_data_sets
 from edgecap_trainer.progress import is_first_process, say
-from edgecap_trainer.small.finetuning.batches import Batches
-from edgecap_trainer.small.finetuning.clip_labels import Syllabus
+from edgecap_trainer.small.finetuning.batches import FinetuneBatches
+from edgecap_trainer.small.finetuning.clip_labels import ClipLabels
 from edgecap_trainer.small.finetuning.task import FineTuning, Rehearsal
-from edgecap_trainer.small.finetuning.text_examples import Lesson, Lessons, own_lessons, scenes_of
+from edgecap_trainer.small.finetuning.text_examples import (
+    Lessons,
+    TextExample,
+    own_lessons,
+    scenes_of,
+)
 from edgecap_trainer.small.model.network import SmallModel
 from edgecap_trainer.training.caption_task import Validation
 from edgecap_trainer.training.recipe import FinetuneRecipe
@@ -34,7 +39,7 @@ def fine_tune(recipe: FinetuneRecipe, request: Request) -> None:
     base = _starting_model(start, recipe)
     run = Run(recipe, dataclasses.replace(request, init=start), base.front_end)
     clips, held_out = run.load(find_data_sets(request.data)[0])
-    syllabus = Syllabus(base, clips, recipe)
+    syllabus = ClipLabels(base, clips, recipe)
     model = base.grown(syllabus.wording())
     run.begin(model, (*clips, *held_out))
     _describe(
@@ -43,7 +48,7 @@ def fine_tune(recipe: FinetuneRecipe, request: Request) -> None:
         len(model.vocabulary) - len(base.vocabulary),
     )
 
-    own: list[Lesson]
+    own: list[TextExample]
     if recipe.from_scratch:
         rehearsal, own, backgrounds = None, [], run.sample_features(clips)[:0]
     else:
@@ -55,7 +60,10 @@ def fine_tune(recipe: FinetuneRecipe, request: Request) -> None:
     validation = Validation(held_out, run.cache, recipe.validation)
     task = FineTuning(model, base, syllabus.targets(), rehearsal, recipe, validation)
     run.train(
-        "finetune", task, Batches(clips, run.cache, backgrounds, lessons, recipe), recipe.plan()
+        "finetune",
+        task,
+        FinetuneBatches(clips, run.cache, backgrounds, lessons, recipe),
+        recipe.plan(),
     )
 
     model = _with_events(task.finished_model(), [s.name for s in syllabus.new_sounds.values()])
@@ -86,7 +94,7 @@ def _starting_model(start: Path, recipe: FinetuneRecipe) -> SmallModel:
     return fresh
 
 
-def _describe(syllabus: Syllabus, captions: int, new_words: int) -> None:
+def _describe(syllabus: ClipLabels, captions: int, new_words: int) -> None:
     for found, sound in syllabus.new_sounds.items():
         variant = f", a variant of {sound.kind!r}" if sound.kind else ""
         say(f"new sound {sound.name!r}{variant}: {len(found.clips)} clips")
@@ -99,7 +107,7 @@ def _describe(syllabus: Syllabus, captions: int, new_words: int) -> None:
 
 
 @torch.no_grad()
-def _recall(model: SmallModel, frames: Tensor, seed: int) -> tuple[Rehearsal, list[Lesson]]:
+def _recall(model: SmallModel, frames: Tensor, seed: int) -> tuple[Rehearsal, list[TextExample]]:
     """What the model hears and says before it changes."""
     mask = torch.ones(1, frames.shape[1], dtype=torch.bool)
     scores = [model.scores(windows, mask) for windows in frames.split(_REHEARSAL_BATCH)]
