@@ -4,7 +4,7 @@ Fields may be added within a schema version. None may be removed or change its m
 """
 
 from datetime import datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta
@@ -57,6 +57,8 @@ class CaptionMessage(Message, frozen=True, kw_only=True):
     events: tuple[Sound, ...]
     level_dbfs: Dbfs
     model: str
+    # The sounds that the caption names. Each score is the chance that the sound is there.
+    sounds: tuple[Sound, ...] | None = None
     laeq_dbfs: Dbfs | None = None
     peak_dbfs: Dbfs | None = None
     laeq_db_spl: DbSpl | None = None
@@ -88,11 +90,56 @@ class AlertMessage(Message, frozen=True, kw_only=True):
         return alert_topic(self.node, self.source, self.alert)
 
 
+class DetectionMessage(Message, frozen=True, kw_only=True):
+    """edgecap/<node>/<source>/detection: the start or the end of one sound."""
+
+    source: Name
+    boot: Boot
+    seq: Count
+    # Counts a source's detections in each boot, and pairs an end with its start.
+    detection: Count
+    state: Literal["start", "end"]
+    start: Time
+    end: Time | None
+    event: Sound
+    caption: str | None
+    laeq_dbfs: Dbfs | None
+    lafmax_dbfs: Dbfs | None
+    laeq_db_spl: DbSpl | None = None
+    lafmax_db_spl: DbSpl | None = None
+    time_doubtful: bool = False
+
+    @property
+    def topic(self) -> str:
+        return detection_topic(self.node, self.source)
+
+
+class LevelsMessage(Message, frozen=True, kw_only=True):
+    """edgecap/<node>/<source>/levels: a value for each second, and null for one not heard."""
+
+    source: Name
+    boot: Boot
+    seq: Count
+    start: Time
+    laeq_1s_dbfs: tuple[Dbfs | None, ...]
+    lafmax_1s_dbfs: tuple[Dbfs | None, ...]
+    # dB SPL = dBFS + calibration_db
+    calibration_db: float | None
+    time_doubtful: bool = False
+
+    @property
+    def topic(self) -> str:
+        return levels_topic(self.node, self.source)
+
+
 class StatusMessage(Message, frozen=True, kw_only=True):
     """edgecap/<node>/status: retained, and the node's last will."""
 
     state: Literal["online", "offline"]
     boot: Boot | None = None
+    # Where the node stands, in degrees of WGS 84, if its config says.
+    latitude: Annotated[float, Meta(ge=-90, le=90)] | None = None
+    longitude: Annotated[float, Meta(ge=-180, le=180)] | None = None
 
     @property
     def topic(self) -> str:
@@ -147,7 +194,9 @@ class HealthMessage(Message, frozen=True, kw_only=True):
         return health_topic(self.node)
 
 
-AnyMessage = CaptionMessage | AlertMessage | StatusMessage | HealthMessage
+AnyMessage = (
+    CaptionMessage | AlertMessage | DetectionMessage | LevelsMessage | StatusMessage | HealthMessage
+)
 encode = msgspec.json.encode
 # What decoding may raise. In some releases of msgspec, its own error is no ValueError.
 MALFORMED = (msgspec.DecodeError, ValueError, RecursionError)
@@ -159,6 +208,14 @@ def caption_topic(node: str, source: str) -> str:
 
 def alert_topic(node: str, source: str, alert: str) -> str:
     return f"{ROOT_TOPIC}/{node}/{source}/alert/{alert}"
+
+
+def detection_topic(node: str, source: str) -> str:
+    return f"{ROOT_TOPIC}/{node}/{source}/detection"
+
+
+def levels_topic(node: str, source: str) -> str:
+    return f"{ROOT_TOPIC}/{node}/{source}/levels"
 
 
 def status_topic(node: str) -> str:
@@ -176,6 +233,10 @@ def type_on(topic: str) -> type[AnyMessage] | None:
             return CaptionMessage
         case [_, "alert", _]:
             return AlertMessage
+        case [_, "detection"]:
+            return DetectionMessage
+        case [_, "levels"]:
+            return LevelsMessage
         case ["status"]:
             return StatusMessage
         case ["health"]:
@@ -189,9 +250,7 @@ def format_time(unix_seconds: float) -> str:
 
 
 def json_schema() -> dict[str, Any]:
-    choices, definitions = msgspec.json.schema_components(
-        [CaptionMessage, AlertMessage, StatusMessage, HealthMessage]
-    )
+    choices, definitions = msgspec.json.schema_components(get_args(AnyMessage))
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": f"edgecap messages, schema {SCHEMA}",

@@ -27,3 +27,5 @@ class Caption:
     recent_events: tuple[Event, ...]
     # RMS without any DC offset, floored at -120.
     level_dbfs: float
+    # The sounds that `text` names, surest first. Each score is the chance that it is there.
+    sounds: tuple[Event, ...] = ()

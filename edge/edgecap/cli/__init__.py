@@ -34,6 +34,7 @@ KNOWN_PLUGINS = {
     "train": ("train", "Train a model."),
     "evaluate": ("train", "Score a model or a file of predictions."),
     "export": ("export", "Turn a training run into a model bundle."),
+    "dashboard": ("dashboard", "Record what nodes publish, and serve it as web pages."),
 }
 
 

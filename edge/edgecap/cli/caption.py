@@ -97,6 +97,7 @@ def _as_json(file: str, result: Caption) -> dict[str, object]:
         "end": round(result.end, 3),
         "caption": result.text,
         "confidence": None if result.confidence is None else round(result.confidence, 2),
+        "sounds": [Sound.of(sound) for sound in result.sounds],
         "events": [Sound.of(event) for event in result.events],
         "level_dbfs": round(result.level_dbfs, 1),
     }

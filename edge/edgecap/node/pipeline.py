@@ -61,6 +61,11 @@ class Pipeline:
         drained = self.capture.state == "ended" and self.capture.queue.empty() and not self._ending
         return drained or self._closed
 
+    @property
+    def problems(self) -> list[str]:
+        """Faults of a source that still gives sound, one line for each."""
+        return []
+
     def step(self) -> Hop | None:
         """Captions the next hop that is complete, or the newest one if the node is behind."""
         while True:

@@ -53,6 +53,7 @@ class Reporter:
             events=tuple(map(Sound.of, caption.events)),
             level_dbfs=round(caption.level_dbfs, 1),
             model=model,
+            sounds=tuple(map(Sound.of, caption.sounds)),
             laeq_dbfs=round(levels.laeq_dbfs, 1),
             peak_dbfs=round(levels.peak_dbfs, 1),
             laeq_db_spl=None if offset is None else round(levels.laeq_dbfs + offset, 1),

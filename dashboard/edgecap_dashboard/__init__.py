@@ -1,0 +1,1 @@
+"""Records what nodes publish, and serves it. Internal: use `edgecap dashboard`."""
