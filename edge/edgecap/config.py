@@ -31,6 +31,8 @@ _PATH_KEYS = {"state_dir", "path", "password_file", "ca_file", "cert_file", "key
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Score = Annotated[float, Meta(ge=0, le=1)]
+# TLS allows 255 bytes for the name of a protocol.
+AlpnName = Annotated[str, Meta(pattern=r"^[!-~]{1,255}\Z")]
 
 
 def _check_name(what: str, name: str | None) -> None:
@@ -85,11 +87,16 @@ class MqttConfig(Login, frozen=True, kw_only=True):
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
+    alpn: AlpnName | tuple[AlpnName, ...] = ()
 
     def __post_init__(self) -> None:
         Login.__post_init__(self)
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs a cert_file")
+
+    @property
+    def alpn_protocols(self) -> list[str]:
+        return [self.alpn] if isinstance(self.alpn, str) else list(self.alpn)
 
     def address(self) -> Address:
         if self.url is None:
@@ -140,6 +147,8 @@ class Config(Table, frozen=True, kw_only=True):
     version: Annotated[int, Meta(ge=1)] = VERSION
     node: str = msgspec.field(default_factory=lambda: names.make_safe(socket.gethostname(), "node"))
     state_dir: str | None = None
+    latitude: Annotated[float, Meta(ge=-90, le=90)] | None = None
+    longitude: Annotated[float, Meta(ge=-180, le=180)] | None = None
     model: ModelConfig = ModelConfig()
     sources: tuple[SourceConfig, ...] = (SourceConfig(input="mic"),)
     mqtt: MqttConfig = MqttConfig()
@@ -151,6 +160,8 @@ class Config(Table, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         _check_name("node", self.node)
+        if (self.latitude is None) != (self.longitude is None):
+            raise ValueError("give both `latitude` and `longitude`, or neither")
         if not self.sources:
             raise ValueError("`sources` is empty; leave it out to use the microphone")
         _check_unique("sources", [source.name for source in self.sources if source.name])
@@ -219,18 +230,20 @@ def _read_file(path: Path) -> dict[str, Any]:
         if len(text) > _MAX_FILE_BYTES:
             raise EdgecapError(f"{path} is over 1 MB, too large for a config file")
         settings = tomllib.loads(text)
+        _anchor_paths(settings, path.absolute().parent)
     except OSError as error:
         raise EdgecapError(f"cannot read the config {path}: {error.strerror}") from None
     except UnicodeError:
         raise EdgecapError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
+    except RecursionError:
+        raise EdgecapError(f"{path} nests arrays or tables too deeply for a config") from None
+    except ValueError as error:  # Also for a number of thousands of digits.
         raise EdgecapError(f"{path} is not valid TOML: {error}") from None
     version = settings.get("version")
     if isinstance(version, int) and version > VERSION:
         raise EdgecapError(
             f"{path} has version {version}, and this edgecap reads up to {VERSION}; upgrade edgecap"
         )
-    _anchor_paths(settings, path.absolute().parent)
     return settings
 
 
@@ -282,6 +295,8 @@ def _explain(message: str) -> str:
 def _type_at(location: str) -> Any:
     found: Any = msgspec.inspect.type_info(Config)
     for step in re.findall(r"\w+", location):
+        if isinstance(found, msgspec.inspect.UnionType):
+            break
         if step.isdigit():
             found = found.item_type
         else:

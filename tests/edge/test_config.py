@@ -48,6 +48,13 @@ def test_the_manual_has_every_key_and_a_valid_example(tmp_path):
         ("[mqtt]\npassword = 'marker", "not valid TOML"),
         ("[mqtt]\npassword = 12345", "bad value for `mqtt.password`"),
         ("version = 2", "upgrade edgecap"),
+        ("latitude = 52.5", "give both `latitude` and `longitude`"),
+        ("latitude = 91\nlongitude = 0", "bad value for `latitude`"),
+        ("[mqtt]\nalpn = ['mqtt', '']", "bad value for `mqtt.alpn[1]`"),
+        pytest.param("node = " + 5000 * "[", "too deeply", id="nested arrays"),
+        pytest.param("node = " + 5000 * "{a=", "too deeply", id="nested tables"),
+        pytest.param("[a" + 2000 * ".a" + "]", "too deeply", id="dotted tables"),
+        pytest.param("version = " + 5000 * "9", "not valid TOML", id="long number"),
     ],
 )
 def test_a_fault_is_named(tmp_path, text, message):
@@ -84,6 +91,14 @@ def test_any_password_is_encoded_exactly_once(password):
     address = parse_url(url, CAMERA_PORTS, "camera")
     assert (address.password, address.url_with_secrets()) == (password, url)
     assert str(address) == "rtsp://[::1]:554"
+
+
+@pytest.mark.parametrize(
+    ("url", "port", "path"), [("ws://broker", 80, ""), ("wss://broker/mqtt?a=b", 443, "/mqtt?a=b")]
+)
+def test_a_broker_may_be_reached_over_websockets(url, port, path):
+    mqtt = load_config(None, {"mqtt.url": url, "mqtt.alpn": "mqtt"}).mqtt
+    assert (mqtt.address().port, mqtt.address().path, mqtt.alpn_protocols) == (port, path, ["mqtt"])
 
 
 def test_a_tilde_in_a_flag_is_the_home_folder():

@@ -37,7 +37,7 @@ _SETTINGS: dict[str, tuple[str, Any, str | None, str]] = {
         "Below this there is no caption. [default: the model's own]",
     ),
     "state-dir": ("state_dir", str, "DIR", "Folder for the outbox and built engines."),
-    "mqtt": ("mqtt.url", str, "URL", "The broker, as mqtt://HOST:PORT or mqtts://HOST:PORT."),
+    "mqtt": ("mqtt.url", str, "URL", "The broker, as mqtt://, mqtts://, ws:// or wss://HOST."),
     "node": ("node", str, "NAME", "This node's name in topics. [default: the host name]"),
 }
 MODEL_FLAGS = [flag for flag in _SETTINGS if flag not in ("mqtt", "node")]

@@ -10,7 +10,7 @@ import msgspec
 
 from edgecap.errors import EdgecapError
 
-BROKER_PORTS = {"mqtt": 1883, "mqtts": 8883}
+BROKER_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 CAMERA_PORTS = {"rtsp": 554, "rtsps": 322}
 
 
@@ -79,7 +79,7 @@ class Address:
 
 def looks_like_url(text: str) -> bool:
     """True for mistyped URLs too, which must not be echoed as the names of missing files."""
-    url_like = re.search(r"://|^(rtsp|mqtt)s?[:/]|:.*@", text, re.IGNORECASE)
+    url_like = re.search(r"://|^(rtsp|mqtt)s?[:/]|^wss?:|:.*@", text, re.IGNORECASE)
     return bool(url_like) and not os.path.exists(text)  # noqa: PTH110 (never raises)
 
 
@@ -88,8 +88,8 @@ def parse_url(url: str, default_ports: dict[str, int], what: str) -> Address:
     scheme, separator, rest = url.strip().partition("://")
     scheme = scheme.lower()
     if not separator or scheme not in default_ports:
-        choices = " or ".join(f"{name}://" for name in default_ports)
-        raise EdgecapError(f"the {what} URL must start with {choices}")
+        *others, last = (f"{name}://" for name in default_ports)
+        raise EdgecapError(f"the {what} URL must start with {', '.join(others)} or {last}")
     login, _, location = rest.rpartition("@")
     if re.search(r"[@/?#]|%(?![0-9A-Fa-f]{2})", login):
         raise EdgecapError(
