@@ -68,6 +68,7 @@ class Command:
         for reader in self._readers:
             reader.join()
         assert "Traceback" not in self.log, self.log
+        assert "EDGECAP_TRACEBACK" not in self.log, self.log
         return status
 
     def stop(self) -> int:

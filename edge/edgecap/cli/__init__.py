@@ -2,8 +2,8 @@
 
 import logging
 import os
-import re
 import sys
+import threading
 from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
@@ -11,7 +11,10 @@ from typing import NoReturn
 import click
 
 from edgecap.errors import EdgecapError
+from edgecap.text import faults
 from edgecap.text.printable import printable
+
+log = logging.getLogger("edgecap")
 
 # Each lives in the module of its name, as a function of that name (with _ for -).
 COMMANDS = [
@@ -95,10 +98,15 @@ def edgecap() -> None:
 
 def report_error(message: object) -> None:
     """An error may quote a URL that was given in the wrong place, so its secrets are hidden."""
-    text = re.sub(r"(://?).*@", r"\1...@", printable(str(message)))
-    text = re.sub(r"(?i)(rtsps?://[^/\s]+/)\S+", r"\1...", text)
+    text = faults.without_url_secrets(printable(str(message)))
     with suppress(OSError):
         click.echo(f"edgecap: error: {text}", err=True)
+
+
+def _report_thread_error(failure: threading.ExceptHookArgs) -> None:
+    if (error := failure.exc_value) and not isinstance(error, SystemExit):
+        name = failure.thread.name if failure.thread else "a thread"
+        log.error("%s: %s", name, faults.describe(error), exc_info=error)
 
 
 class _StandardErrorHandler(logging.Handler):
@@ -106,8 +114,9 @@ class _StandardErrorHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        traceback = faults.traceback_if_wanted(record.exc_info[1] if record.exc_info else None)
         with suppress(OSError):  # A log on a full disk must not stop a node.
-            sys.stderr.write(f"edgecap: {level}{printable(record.getMessage())}\n")
+            sys.stderr.write(f"edgecap: {level}{printable(record.getMessage())}\n{traceback}")
 
 
 def _fill_closed_streams() -> None:
@@ -127,12 +136,12 @@ def _drop_unwritable_output() -> None:
 
 
 def main() -> NoReturn:
-    """Runs a command. A fault that the user can mend ends as one line on standard error."""
+    """Runs a command. Any fault ends as one line on standard error."""
     # Our matrices are small: BLAS threads would only spin, and take memory.
     if sys.argv[1:2] and sys.argv[1] in COMMANDS:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _fill_closed_streams()
-    log = logging.getLogger("edgecap")
+    threading.excepthook = _report_thread_error
     log.addHandler(_StandardErrorHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
@@ -152,6 +161,9 @@ def main() -> NoReturn:
         sys.exit(1)
     except click.Abort:
         sys.exit(130)
+    except Exception as error:
+        log.error("%s", faults.describe(error), exc_info=error)
+        sys.exit(1)
     finally:
         _drop_unwritable_output()
     sys.exit(status if isinstance(status, int) else 0)

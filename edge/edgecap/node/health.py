@@ -2,9 +2,13 @@
 
 import time
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from edgecap.messages import BrokerHealth, OutboxHealth, SourceHealth, SourceState
-from edgecap.node.pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from edgecap.captioner import Captioner
+    from edgecap.node.pipeline import Pipeline
 
 FAULTS = {
     "dead": "the microphone gives no signal at all; check its wiring, and that it is not muted",
@@ -12,18 +16,23 @@ FAULTS = {
 }
 
 
-def source_health(channel: Pipeline, captions: int, timeout: float) -> SourceHealth:
-    capture = channel.capture
-    state: SourceState = "ended" if channel.finished else capture.state
+def backend_line(captioner: "Captioner") -> str:
+    choice = f"{captioner.backend} in {captioner.precision} ({captioner.backend_reason})"
+    return f"running {captioner.model_name} on {choice}"
+
+
+def source_health(pipeline: "Pipeline", captions: int, timeout: float) -> SourceHealth:
+    capture = pipeline.capture
+    state: SourceState = "ended" if pipeline.finished else capture.state
     error = capture.error
-    if state == "ended" and not channel.finished:
+    if state == "ended" and not pipeline.finished:
         state = "listening"
     if state == "listening":
         # A pipe has no timeout of its own, and a driver can hang in spite of one.
         if capture.queue.empty() and time.monotonic() - capture.last_arrival > timeout + 1:
             state, error = "down", f"no audio for {timeout:g} s"
-        elif channel.fault:
-            state, error = channel.fault, FAULTS[channel.fault]
+        elif pipeline.fault:
+            state, error = pipeline.fault, FAULTS[pipeline.fault]
     if capture.error and not capture.source.live:
         # The log has the cause. It holds a file's path, which is not for subscribers.
         error = "could not be read"
@@ -31,9 +40,9 @@ def source_health(channel: Pipeline, captions: int, timeout: float) -> SourceHea
         state=state,
         input=capture.source.description,
         error=error,
-        lag_s=round(channel.lag, 2),
+        lag_s=round(pipeline.lag, 2),
         captions=captions,
-        skipped_windows=channel.skipped,
+        skipped_windows=pipeline.skipped,
         gaps=capture.gaps,
         reconnects=capture.reconnects,
     )

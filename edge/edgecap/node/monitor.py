@@ -1,7 +1,8 @@
 """/healthz and Prometheus /metrics, over HTTP."""
 
-import json
+import logging
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,12 +10,19 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any, get_args
 
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
 from edgecap import messages
 from edgecap.errors import EdgecapError
 from edgecap.messages import HealthMessage, SourceState
+from edgecap.text import faults
+
+log = logging.getLogger(__name__)
 
 # A metric's name, help and samples. Names that end in _total are counters.
-Metric = tuple[str, str, list[tuple[dict[str, str], float]]]
+MetricRow = tuple[str, str, list[tuple[dict[str, str], float]]]
 
 
 @contextmanager
@@ -39,6 +47,8 @@ def serve(host: str, port: int, health: Callable[[], HealthMessage]) -> Iterator
 
         def handle_error(self, *_: Any) -> None:
             """A client that hangs up early is no fault of the node."""
+            if (error := sys.exc_info()[1]) and not isinstance(error, OSError):
+                log.error("http: %s", faults.describe(error), exc_info=error)
 
     try:
         server = Server((host, port), Handler)
@@ -58,23 +68,26 @@ def _respond(path: str, health: HealthMessage) -> tuple[int, str, bytes]:
     if path == "/healthz":
         return 503 if health.problems else 200, "application/json", messages.encode(health)
     if path == "/metrics":
-        return 200, "text/plain; version=0.0.4; charset=utf-8", _exposition(health).encode()
+        registry = CollectorRegistry()
+        registry.register(_HealthCollector(health))
+        return 200, "text/plain; version=0.0.4; charset=utf-8", generate_latest(registry)
     return 404, "text/plain", b"Try /healthz or /metrics.\n"
 
 
-def _exposition(health: HealthMessage) -> str:
-    lines = []
-    for name, text, samples in _metrics(health):
-        kind = "counter" if name.endswith("_total") else "gauge"
-        lines += [f"# HELP edgecap_{name} {text}", f"# TYPE edgecap_{name} {kind}"]
-        for labels, value in samples:
-            pairs = {"node": health.node, **labels}.items()
-            quoted = ",".join(f"{key}={json.dumps(v, ensure_ascii=False)}" for key, v in pairs)
-            lines.append(f"edgecap_{name}{{{quoted}}} {float(value)}")
-    return "\n".join(lines) + "\n"
+class _HealthCollector(Collector):
+    def __init__(self, health: HealthMessage) -> None:
+        self._health = health
+
+    def collect(self) -> Iterator[Metric]:
+        for name, text, samples in _metrics(self._health):
+            kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+            family = kind(f"edgecap_{name}", text, labels=["node", *samples[0][0]])
+            for labels, value in samples:
+                family.add_metric([self._health.node, *labels.values()], value)
+            yield family
 
 
-def _metrics(health: HealthMessage) -> Iterator[Metric]:
+def _metrics(health: HealthMessage) -> Iterator[MetricRow]:
     build = {key: getattr(health, key) for key in ("version", "model", "backend", "precision")}
     yield "info", "What is running.", [(build, 1)]
     sources = health.sources.items()

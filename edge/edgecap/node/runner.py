@@ -13,7 +13,6 @@ import numpy as np
 
 from edgecap import messages
 from edgecap.captioner import Captioner
-from edgecap.cli.views.lines import backend_line
 from edgecap.config import Config
 from edgecap.errors import EdgecapError
 from edgecap.messages import AlertMessage, CaptionMessage, HealthMessage
@@ -27,6 +26,7 @@ from edgecap.node.pipeline import Pipeline
 from edgecap.node.reporter import Reporter
 from edgecap.node.sources import open_sources
 from edgecap.node.systemd import Systemd
+from edgecap.text import faults
 
 log = logging.getLogger(__name__)
 
@@ -51,13 +51,13 @@ class Node:
         self._clock = clock or WallClock()
         # Unlike an Event, this may be used in a signal handler.
         self._wakes: queue.SimpleQueue[None] = queue.SimpleQueue()
-        self.channels: dict[str, Pipeline] = {}
+        self.pipelines: dict[str, Pipeline] = {}
         self._reporters: dict[str, Reporter] = {}
         sources = open_sources(config, self.captioner.sample_rate, fast)
         for source, entry in zip(sources, config.sources, strict=True):
             wait = wait_for_microphones or not entry.is_microphone
             capture = Capture(source, self._wake, fast, wait_for_first=wait)
-            self.channels[source.name] = Pipeline(capture, self.captioner)
+            self.pipelines[source.name] = Pipeline(capture, self.captioner)
             self._reporters[source.name] = Reporter(
                 config,
                 source.name,
@@ -66,7 +66,7 @@ class Node:
                 self.boot,
                 self._clock,
             )
-        config.check_alert_sources(list(self.channels))
+        config.check_alert_sources(list(self.pipelines))
         self._delivery: Delivery | None = None
         self._systemd = Systemd()
         self._version = version("edgecap")
@@ -99,15 +99,15 @@ class Node:
                 stack.enter_context(serve(*address, self.health))
             if self._broker:
                 self._delivery = Delivery(config, self._broker, self.boot)
-                self._delivery.start(list(self.channels), self.captioner.model_name)
+                self._delivery.start(list(self.pipelines), self.captioner.model_name)
                 stack.callback(self._delivery.finish, self.health, lambda: self._stopping)
             stack.callback(self._stop_sources)
-            for channel in self.channels.values():
-                channel.capture.thread.start()
+            for pipeline in self.pipelines.values():
+                pipeline.capture.thread.start()
             self._systemd.notify("READY=1")
             self._loop(show)
             self._systemd.notify("STOPPING=1")
-            captures = [channel.capture for channel in self.channels.values()]
+            captures = [pipeline.capture for pipeline in self.pipelines.values()]
             return not any(capture.state == "ended" and capture.error for capture in captures)
 
     def health(self) -> HealthMessage:
@@ -115,8 +115,8 @@ class Node:
         now, delivery, captioner = time.monotonic(), self._delivery, self.captioner
         timeout = self.config.health.source_timeout
         sources = {
-            name: health.source_health(channel, self._reporters[name].captions, timeout)
-            for name, channel in self.channels.items()
+            name: health.source_health(pipeline, self._reporters[name].captions, timeout)
+            for name, pipeline in self.pipelines.items()
         }
         outbox = delivery.outbox_health() if delivery else None
         broker = delivery.publisher.health() if delivery else None
@@ -141,21 +141,21 @@ class Node:
         )
 
     def _loop(self, show: Callable[[CaptionMessage], None]) -> None:
-        while not self._stopping and not all(c.finished for c in self.channels.values()):
+        while not self._stopping and not all(p.finished for p in self.pipelines.values()):
             if time.monotonic() - self._last_chores >= _CHORES_SECONDS:
                 self._do_chores()
             while not self._wakes.empty():
                 self._wakes.get()
             self._tend_reload()
-            worked = [self._step(name, show) for name in self.channels]
+            worked = [self._step(name, show) for name in self.pipelines]
             if not any(worked) and not self._stopping:
                 with suppress(queue.Empty):
                     self._wakes.get(timeout=_CHORES_SECONDS)
 
     def _step(self, name: str, show: Callable[[CaptionMessage], None]) -> bool:
-        channel, reporter = self.channels[name], self._reporters[name]
-        fault = channel.fault
-        hop = channel.step()
+        pipeline, reporter = self.pipelines[name], self._reporters[name]
+        fault = pipeline.fault
+        hop = pipeline.step()
         if hop is None:
             return False
         self._clock.follow()
@@ -167,7 +167,7 @@ class Node:
             show(message)
         for alert in reporter.alerts_in(hop):
             self._send_alert(alert)
-        if hop.fault and hop.fault != fault and channel.capture.source.live:
+        if hop.fault and hop.fault != fault and pipeline.capture.source.live:
             log.warning("%s: %s", name, health.FAULTS[hop.fault])
         return True
 
@@ -176,7 +176,7 @@ class Node:
         captioner = self.captioner
         if self._announced is not captioner:
             self._announced = captioner
-            log.info("%s", backend_line(captioner))
+            log.info("%s", health.backend_line(captioner))
 
     def _do_chores(self) -> None:
         self._last_chores = time.monotonic()
@@ -196,23 +196,23 @@ class Node:
         log.info("%s: the alert %s %ss", alert.source, alert.alert, alert.state)
 
     def _stop_sources(self) -> None:
-        for channel in self.channels.values():
-            channel.capture.source.stopping.set()
+        for pipeline in self.pipelines.values():
+            pipeline.capture.source.stopping.set()
         for reporter in self._reporters.values():
             for alert in reporter.end_alerts("stopped", reporter.alerts):
                 self._send_alert(alert)
         # A camera that has frozen holds its thread until the timeout, and is not waited for.
         deadline = time.monotonic() + 1.0
-        for channel in self.channels.values():
-            if channel.capture.thread.is_alive():
-                channel.capture.thread.join(max(deadline - time.monotonic(), 0))
-            channel.close()
+        for pipeline in self.pipelines.values():
+            if pipeline.capture.thread.is_alive():
+                pipeline.capture.thread.join(max(deadline - time.monotonic(), 0))
+            pipeline.close()
 
     def _tend_reload(self) -> None:
         if captioner := self._loaded:
             self._loaded = None
-            for channel in self.channels.values():
-                channel.move_to(captioner)
+            for pipeline in self.pipelines.values():
+                pipeline.move_to(captioner)
             self.captioner, self._reload_error = captioner, None
             self._announce_model()
         if self._reload_wanted and not (self._loader and self._loader.is_alive()):
@@ -230,7 +230,8 @@ class Node:
             )
             captioner.open_stream().push(noise.astype(np.float32))
         except Exception as error:  # However a bundle is bad, the running one must go on.
-            log.warning("the new model was refused, and the old one goes on: %s", error)
+            refusal = "the new model was refused, and the old one goes on"
+            log.warning("%s: %s", refusal, faults.describe(error), exc_info=error)
             self._reload_error = "model: the last reload was refused; the log says why"
         else:
             self._loaded = captioner

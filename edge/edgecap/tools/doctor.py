@@ -24,14 +24,15 @@ from edgecap.mqtt.connection import probe
 from edgecap.node.alerts import find_label
 from edgecap.node.meter import diagnose
 from edgecap.node.sources import Source, open_sources
+from edgecap.text import faults
 from edgecap.tools.demo import RECORDING
 
 LISTEN_SECONDS = 1.0
 JETSON_RELEASE = Path("/etc/nv_tegra_release")
 
 Status = Literal["ok", "warn", "fail", "skip"]
-Verdict = tuple[Status, str]
-Verdicts = Iterator[Verdict]
+Outcome = tuple[Status, str]
+Outcomes = Iterator[Outcome]
 
 
 class Finding(NamedTuple):
@@ -52,8 +53,8 @@ def check_up(config: Config) -> Iterator[Finding]:
         return
     try:
         captioner = config.load_captioner()
-    except EdgecapError as error:
-        yield Finding("backend", "fail", str(error))
+    except Exception as error:
+        yield Finding("backend", "fail", _cause(error))
         return
     if config.alerts:
         yield from _guarded("alerts", partial(_check_alerts, config, captioner))
@@ -62,25 +63,30 @@ def check_up(config: Config) -> Iterator[Finding]:
         yield from _guarded("gpu", partial(_check_gpu, config))
 
 
-def _guarded(name: str, check: Callable[[], Verdicts]) -> Iterator[Finding]:
+def _guarded(name: str, check: Callable[[], Outcomes]) -> Iterator[Finding]:
     for status, detail in _caught(check):
         yield Finding(name, status, detail)
 
 
-def _caught(check: Callable[[], Verdicts], prefix: str = "") -> Verdicts:
+def _caught(check: Callable[[], Outcomes], prefix: str = "") -> Outcomes:
     try:
         for status, detail in check():
             yield status, prefix + detail
-    except EdgecapError as error:
-        yield "fail", prefix + str(error)
+    except Exception as error:
+        yield "fail", prefix + _cause(error)
 
 
-def _check_inputs(config: Config) -> Verdicts:
+def _cause(error: Exception) -> str:
+    sys.stderr.write(faults.traceback_if_wanted(error))
+    return faults.describe(error)
+
+
+def _check_inputs(config: Config) -> Outcomes:
     for source in open_sources(config, fast=True):
         yield from _caught(partial(_check_input, source), f"{source.name}: ")
 
 
-def _check_input(source: Source) -> Verdicts:
+def _check_input(source: Source) -> Outcomes:
     pieces, seconds = [], 0.0
     with closing(source.blocks()) as blocks:
         for block in blocks:
@@ -103,7 +109,7 @@ def _check_input(source: Source) -> Verdicts:
         yield "ok", f"{source.description}, {level_dbfs(energy, len(samples)):.0f} dBFS"
 
 
-def _check_state_folder(folder: Path) -> Verdicts:
+def _check_state_folder(folder: Path) -> Outcomes:
     # Nothing is created: a folder that root made here would lock the service out.
     nearest = next(filter(os.path.exists, [folder, *folder.absolute().parents]))
     if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
@@ -112,25 +118,25 @@ def _check_state_folder(folder: Path) -> Verdicts:
         yield "fail", f"{folder} cannot be written; run as the service's user, or give --state-dir"
 
 
-def _check_broker(config: Config) -> Verdicts:
+def _check_broker(config: Config) -> Outcomes:
     if config.mqtt.url is None:
         yield "skip", "none is set; give --mqtt mqtt://HOST:PORT to check one"
     else:
         yield "ok", probe(config.mqtt, config.node)
 
 
-def _check_bundle(config: Config) -> Verdicts:
+def _check_bundle(config: Config) -> Outcomes:
     manifest = load_bundle(config.model.path).manifest
     yield "ok", f"{manifest.name} with {', '.join(manifest.variants)}; the checksums match"
 
 
-def _check_alerts(config: Config, captioner: Captioner) -> Verdicts:
+def _check_alerts(config: Config, captioner: Captioner) -> Outcomes:
     config.check_alert_sources([source.name for source in open_sources(config)])
     for rule in config.alerts:
         yield "ok", f"{rule.topic_name} follows {find_label(rule.event, captioner.labels).name}"
 
 
-def _check_backend(config: Config, captioner: Captioner) -> Verdicts:
+def _check_backend(config: Config, captioner: Captioner) -> Outcomes:
     choice = f"{captioner.backend} in {captioner.precision} ({captioner.backend_reason})"
     if config.model.backend == "auto" and captioner.backend != "tensorrt" and _expects_gpu():
         yield (
@@ -153,7 +159,7 @@ def _expects_gpu() -> bool:
     return JETSON_RELEASE.exists() or bool(sys.modules.get("tensorrt") or find_spec("tensorrt"))
 
 
-def _check_gpu(config: Config) -> Verdicts:
+def _check_gpu(config: Config) -> Outcomes:
     backend = ComparingBackend(None if config.state_dir is None else Path(config.state_dir))
     yield "ok", backend.description
     # Without a threshold every window reaches the decoder.
@@ -165,7 +171,7 @@ def _check_gpu(config: Config) -> Verdicts:
         yield "warn", f"{graph} runs without a CUDA graph, which is slower: {cause}"
 
 
-def _judge_engine(graph: str, runs: Sequence[Difference], limit: float) -> Verdict:
+def _judge_engine(graph: str, runs: Sequence[Difference], limit: float) -> Outcome:
     # A graph that ranks classes gives quite other outputs when rounding swaps two close ones.
     # So the median run decides, unless some output was not a number.
     typical, worst = median_high(runs), max(runs)

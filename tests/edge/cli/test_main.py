@@ -1,6 +1,8 @@
 """What all commands share: their standard streams, and how they report a fault."""
 
+import os
 import subprocess
+import sys
 
 import pytest
 
@@ -63,3 +65,42 @@ def test_a_url_in_the_wrong_place_is_quoted_without_its_password(cli, arguments)
     assert result.returncode
     assert "127.0.0.1" in result.stderr
     assert "marker" not in result.stderr
+
+
+def run_with_a_bug(function, *arguments, **variables):
+    """Runs `edgecap ARGS`, in which the function raises an error that quotes passwords."""
+    script = f"""
+import os, unittest.mock, edgecap.cli
+password = os.environ["EDGECAP_MQTT_PASSWORD"]
+error = TypeError(f"no such keyword, in rtsp://me:marker@cam/x, for {{password.encode()}}")
+with unittest.mock.patch("edgecap.{function}", side_effect=error):
+    edgecap.cli.main()
+"""
+    variables |= {"EDGECAP_MQTT_USERNAME": "n1", "EDGECAP_MQTT_PASSWORD": "märker marker"}
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("command", "function"),
+    [
+        ("forget", "mqtt.connection.Connection.publish"),
+        ("doctor", "mqtt.connection.Connection._open"),
+        ("listen", "mqtt.publisher.Publisher._pump"),
+    ],
+    ids=["a command", "a check", "a thread"],
+)
+@pytest.mark.parametrize("wanted", ["", "1"])
+def test_an_unexpected_error_gives_its_message_and_on_request_its_traceback(
+    broker, clips, command, function, wanted
+):
+    target = "n1" if command == "forget" else clips["dog"]
+    result = run_with_a_bug(
+        function, command, target, "--mqtt", broker.url, EDGECAP_TRACEBACK=wanted
+    )
+    output = result.stdout + result.stderr
+    assert result.returncode == 1
+    assert "unexpected TypeError: no such keyword" in output
+    assert ("set EDGECAP_TRACEBACK=1" in output) != bool(wanted)
+    assert ("Traceback (most recent call last)" in output) == bool(wanted)
+    assert "marker" not in output

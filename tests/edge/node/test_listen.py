@@ -1,6 +1,7 @@
 """What a node says, of the sound and of itself."""
 
 import json
+import re
 import shutil
 import signal
 import socket
@@ -156,6 +157,12 @@ def test_health_is_retained_and_served_on_loopback(listen, broker, street):
     assert [http_get(node.port, path)[0] for path in ("/healthz", "/")] == [200, 404]
     assert 'edgecap_source_state{node="n1",source="rain",state="listening"} 1.0\n' in metrics
     assert 'edgecap_broker_connected{node="n1"} 1.0\n' in metrics
+    kinds = dict(re.findall(r"# TYPE edgecap_(\w+) (\w+)", metrics))
+    gauges = "info source_state lag_seconds uptime_seconds problems outbox_messages"
+    counters = "captions skipped_windows audio_gaps source_reconnects clock_steps outbox_dropped"
+    assert {kinds[name] for name in gauges.split()} == {"gauge"}
+    for name in [*counters.split(), "broker_reconnects", "broker_refusals"]:
+        assert kinds[f"{name}_total"] == "counter"
     sockets = psutil.Process(node.process.pid).net_connections()
     assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"]
 
@@ -200,14 +207,14 @@ def test_sighup_loads_a_new_bundle_without_a_gap_and_refuses_a_bad_one(listen, s
 
 
 def test_a_node_with_a_microphone_and_a_broker_imports_nothing_heavy(
-    listen, broker, sound_card, monkeypatch
+    background, broker, sound_card, monkeypatch
 ):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    node = listen("mic", broker=broker)
+    node = background("listen", "mic", "--mqtt", broker.url, "--backend", "onnx", "--hop", 0.25)
     node.wait_for_more()
     imported = {line.split("|")[-1].strip() for line in node.log.splitlines()}
     assert "onnxruntime" in imported
-    assert not imported & {"torch", "av", "rich", "amqtt"}
+    assert not imported & {"torch", "av", "rich", "amqtt", "prometheus_client"}
 
 
 def test_a_node_writes_only_its_outbox_and_connects_only_to_its_broker(

@@ -2,16 +2,13 @@
 
 import sys
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 import click
 
 from edgecap import messages
 from edgecap.messages import CaptionMessage
+from edgecap.node.health import backend_line as backend_line
 from edgecap.text.printable import printable
-
-if TYPE_CHECKING:
-    from edgecap.captioner import Captioner
 
 _QUIET_DBFS = -60.0
 
@@ -41,11 +38,6 @@ def words_of(message: CaptionMessage) -> str:
 def caption_line(message: CaptionMessage, origin: str | None = None) -> str:
     level = f"{message.level_dbfs:4.0f} dBFS"
     return f"{local_time(message.end)}  {origin or message.source}  {level}  {words_of(message)}"
-
-
-def backend_line(captioner: "Captioner") -> str:
-    choice = f"{captioner.backend} in {captioner.precision} ({captioner.backend_reason})"
-    return f"running {captioner.model_name} on {choice}"
 
 
 def local_time(stamp: str) -> str:

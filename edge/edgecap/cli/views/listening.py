@@ -40,7 +40,7 @@ def live_view(node: Node) -> Iterator[Callable[[CaptionMessage], None]]:
     runs: dict[str, _Run] = {}
 
     def scroll(run: _Run) -> None:
-        source = f"{run.first.source}  " if len(node.channels) > 1 else ""
+        source = f"{run.first.source}  " if len(node.pipelines) > 1 else ""
         time = f"{local_time(run.first.end)}  "
         console.print(Text.assemble((time, "dim"), (source, "cyan"), run.text("")))
 
@@ -74,7 +74,7 @@ def _panel(node: Node, runs: dict[str, _Run]) -> Table:
     panel.add_row()
     health = node.health()
     for name, source in health.sources.items():
-        block = node.channels[name].capture.last_block if source.state != "down" else None
+        block = node.pipelines[name].capture.last_block if source.state != "down" else None
         panel.add_row(Text(name, "cyan"), _meter(block), _current(source, runs.get(name)))
     if health.broker and health.outbox and not health.broker.connected:
         waiting = Text(f"not connected; {health.outbox.depth} messages wait", "yellow")
