@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from paho.mqtt.client import MQTT_LOG_ERR, Client, MQTTMessage
+from paho.mqtt.client import MQTT_LOG_ERR, Client, MQTTMessage, WebsocketConnectionError
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -34,6 +34,11 @@ _PROMPT_SECONDS = 1.5
 # MQTT 3.1.1 cannot ask how many messages may await an answer. This is Mosquitto's default.
 _USUAL_WINDOW = 20
 _LARGEST_WINDOW = 200
+_LARGEST_PACKET_BYTES = 2**28
+# The most that a PUBLISH adds to its topic and payload.
+_FRAMING_BYTES = 10
+_TLS_SCHEMES = {"mqtt": "mqtts", "ws": "wss"}
+_TOO_FAST = ("Quota exceeded", "Message rate too high")
 
 
 class BrokerError(EdgecapError):
@@ -44,9 +49,21 @@ class _MaybeOlderBroker(BrokerError):
     pass
 
 
+class _WillRefused(BrokerError):
+    def __init__(self, message: str, plainer: "Will") -> None:
+        super().__init__(message)
+        self.plainer = plainer
+
+
 class Will(NamedTuple):
     topic: str
     payload: bytes
+    qos: int = 1
+    retain: bool = True
+
+
+def means_too_fast(reason: ReasonCode | None) -> bool:
+    return str(reason) in _TOO_FAST
 
 
 class Broker:
@@ -58,11 +75,19 @@ class Broker:
         self._speaks_5 = False
         self._tls = _tls_context(settings, self.address)
 
-    def connect(self, client_id: str, will: Will | None = None) -> "Connection":
+    def connect(
+        self, client_id: str, will: Will | None = None, keep_session: bool = False
+    ) -> "Connection":
+        """With `keep_session`, the broker holds each message until we acknowledge it."""
+        try:
+            return self._negotiate(client_id, will, keep_session)
+        except _WillRefused as refusal:
+            return self.connect(client_id, refusal.plainer, keep_session)
+
+    def _negotiate(self, client_id: str, will: Will | None, keep_session: bool) -> "Connection":
         # The password is read afresh, so that a changed one needs no restart.
-        attempt = partial(
-            Connection, self.settings.address(), self._tls, self.settings.keepalive, client_id, will
-        )
+        address, keepalive = self.settings.address(), self.settings.keepalive
+        attempt = partial(Connection, address, self._tls, keepalive, client_id, will, keep_session)
         if self.settings.protocol != "auto":
             return attempt(self.settings.protocol)
         try:
@@ -88,12 +113,18 @@ class Connection:
         keepalive: int,
         client_id: str,
         will: Will | None,
+        keep_session: bool,
         protocol: str,
         greeting_seconds: float = _CONNECT_SECONDS,
     ) -> None:
         self.description = f"MQTT {protocol} at {address}"
-        # How many messages may await their answers.
+        self.protocol = protocol
+        # The broker's limits, which only MQTT 5 states. `window` messages may await their answers.
         self.window = _USUAL_WINDOW
+        self.max_packet_bytes = _LARGEST_PACKET_BYTES
+        self.qos, self.retains = (will.qos, will.retain) if will else (1, True)
+        # Why the broker ended the connection, if it said.
+        self.disconnect_reason: ReasonCode | None = None
         # What has arrived, for the owner to take: each publish's id with its answer, and messages.
         self.answers: list[tuple[int, ReasonCode]] = []
         self.inbox: list[MQTTMessage] = []
@@ -104,9 +135,13 @@ class Connection:
         self._client = client = Client(
             CallbackAPIVersion.VERSION2,
             client_id,
+            clean_session=False if keep_session and protocol == "3.1.1" else None,
             protocol=_PROTOCOLS[protocol],
+            transport="websockets" if address.scheme in ("ws", "wss") else "tcp",
             reconnect_on_failure=False,
+            manual_ack=keep_session,
         )
+        client.ws_set_options(address.path or "/mqtt")
         client.connect_timeout = _CONNECT_SECONDS
         client.max_inflight_messages = 0
         if address.username:
@@ -115,7 +150,7 @@ class Connection:
         if tls:
             client.tls_set_context(tls)
         if will:
-            client.will_set(*will, qos=1, retain=True)
+            client.will_set(*will)
         # Callbacks that referred to self would keep a closed connection's memory until a sweep.
         answers, inbox = self.answers, self.inbox
         client.on_publish = lambda _c, _u, mid, reason, _p: answers.append((mid, reason))
@@ -124,14 +159,31 @@ class Connection:
         client.on_subscribe = self._on_subscribe
         client.on_disconnect = self._on_disconnect
         try:
-            self._open(protocol, keepalive, greeting_seconds)
+            self._open(keepalive, keep_session, will, greeting_seconds)
         except BaseException:
             self.close(leave_will=True)
             raise
 
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> int:
-        """Sends with QoS 1, and gives the id that the answer will carry."""
-        return self._client.publish(topic, payload, qos=1, retain=retain).mid
+        """Gives the id that the answer will carry. Without QoS 1, sending it is the answer."""
+        return self._client.publish(topic, payload, self.qos, retain and self.retains).mid
+
+    def payload_limit(self, topic: str) -> int:
+        """The broker would end the connection for more bytes than this."""
+        return self.max_packet_bytes - len(topic.encode()) - _FRAMING_BYTES
+
+    def acknowledge(self, message_id: int, qos: int) -> None:
+        """In a kept session, the broker holds each message until this is called."""
+        self._client.ack(message_id, qos)
+
+    def unsubscribe(self, topics: list[str]) -> None:
+        """Waits for the broker's answer."""
+        answered: list[bool] = []
+        self._client.on_unsubscribe = lambda *_: answered.append(True)
+        self._client.unsubscribe(topics)
+        deadline = time.monotonic() + _CONNECT_SECONDS
+        while not answered:
+            self._poll_until(deadline)
 
     def subscribe(self, topics: list[str]) -> bool:
         """Waits for the broker's answer, and says whether it allowed them all."""
@@ -152,7 +204,7 @@ class Connection:
         client = self._client
         if (link := client.socket()) is not None:
             # TLS may hold bytes that it has already taken from the socket.
-            buffered = isinstance(link, ssl.SSLSocket) and link.pending()
+            buffered = hasattr(link, "pending") and link.pending()
             poller = select.poll()
             poller.register(link, select.POLLIN | (select.POLLOUT if client.want_write() else 0))
             if wake:
@@ -180,20 +232,29 @@ class Connection:
         if link := client.socket():
             link.close()
 
-    def _open(self, protocol: str, keepalive: int, greeting_seconds: float) -> None:
-        client, address = self._client, self._address
-        properties = None
+    def _open(
+        self, keepalive: int, keep_session: bool, will: Will | None, greeting_seconds: float
+    ) -> None:
+        client, address, protocol = self._client, self._address, self.protocol
+        options: dict[str, Any] = {}
         if protocol == "5":
+            options["properties"] = properties = Properties(PacketTypes.CONNECT)
             # Unless told, Mosquitto sends a subscriber 20 at a time and drops what piles up.
-            properties = Properties(PacketTypes.CONNECT)
-            properties.ReceiveMaximum = 65_535
+            properties.ReceiveMaximum = 4_000 if keep_session else 65_535
+            if keep_session:
+                options["clean_start"] = False
+                properties.SessionExpiryInterval = 0xFFFFFFFF
         # Paho only logs a TLS alert that follows the handshake, as for a missing certificate.
         client.on_log = self._on_log
         try:
-            client.connect(address.host, address.port, keepalive, properties=properties)
+            client.connect(address.host, address.port, keepalive, **options)
         except ssl.SSLCertVerificationError as error:
             raise BrokerError(
                 f"cannot trust {address}: {error.verify_message}; check ca_file and the host name"
+            ) from None
+        except WebsocketConnectionError:
+            raise BrokerError(
+                f"{address} did not open a WebSocket; check the URL's scheme, port and path"
             ) from None
         except OSError as error:
             raise BrokerError(f"cannot connect to {address}: {error.strerror or error}") from None
@@ -207,15 +268,23 @@ class Connection:
             if self._greeting is None:
                 if time.monotonic() >= deadline:
                     raise _MaybeOlderBroker(f"{address} does not answer") from None
-                hint = "a client certificate" if address.scheme == "mqtts" else "mqtts://"
+                secure = _TLS_SCHEMES.get(address.scheme)
+                hint = f"{secure}://" if secure else "a client certificate"
+                if will and protocol == "3.1.1":
+                    hint += ", or lack retain or QoS 1, which `edgecap doctor` tries"
                 raise _MaybeOlderBroker(
                     f"{address} did not accept the connection{self._cause}; it may need {hint}"
                 ) from None
         client.on_log = None
         if self._greeting == "Unsupported protocol version":
             raise _MaybeOlderBroker(f'{address} refused MQTT {protocol}; set protocol = "auto"')
+        refusal = f"{address} refused the login: {self._greeting}"
+        if will and will.retain and self._greeting == "Retain not supported":
+            raise _WillRefused(refusal, will._replace(retain=False))
+        if will and will.qos and self._greeting == "QoS not supported":
+            raise _WillRefused(refusal, will._replace(qos=0))
         if self._greeting.is_failure:
-            raise BrokerError(f"{address} refused the login: {self._greeting}")
+            raise BrokerError(refusal)
 
     def _poll_until(self, deadline: float) -> None:
         if (left := deadline - time.monotonic()) <= 0:
@@ -225,13 +294,19 @@ class Connection:
     def _on_connect(self, _c: Any, _u: Any, _f: Any, reason: ReasonCode, properties: Any) -> None:
         self._greeting = reason
         self.window = min(getattr(properties, "ReceiveMaximum", _USUAL_WINDOW), _LARGEST_WINDOW)
+        self.max_packet_bytes = getattr(properties, "MaximumPacketSize", _LARGEST_PACKET_BYTES)
+        self.qos = min(self.qos, getattr(properties, "MaximumQoS", 1))
+        self.retains &= bool(getattr(properties, "RetainAvailable", True))
+        if keepalive := getattr(properties, "ServerKeepAlive", 0):
+            # Paho ignores this limit, and its public setter refuses an open connection.
+            self._client._keepalive = keepalive
 
     def _on_subscribe(self, _c: Any, _u: Any, _m: int, reasons: list[ReasonCode], _p: Any) -> None:
         self._subscriptions = reasons
 
     def _on_disconnect(self, _c: Any, _u: Any, _f: Any, reason: ReasonCode, _p: Any) -> None:
         if reason.is_failure and reason != "Unspecified error":
-            self._cause = f" ({reason})"
+            self.disconnect_reason, self._cause = reason, f" ({reason})"
 
     def _on_log(self, _c: Any, _u: Any, level: int, text: str) -> None:
         if level == MQTT_LOG_ERR and "SSL" in text:
@@ -268,9 +343,10 @@ def clear_retained(settings: MqttConfig, topics: list[str]) -> None:
 
 
 def _tls_context(settings: MqttConfig, address: Address) -> ssl.SSLContext | None:
-    if address.scheme != "mqtts":
-        if settings.ca_file or settings.cert_file:
-            raise EdgecapError(f"certificates are set, but {address} is not TLS; use mqtts://")
+    if secure := _TLS_SCHEMES.get(address.scheme):
+        if settings.ca_file or settings.cert_file or settings.alpn:
+            what = "alpn is" if settings.alpn else "certificates are"
+            raise EdgecapError(f"{what} set, but {address} is not TLS; use {secure}://")
         return None
 
     def refuse_passphrase() -> str:
@@ -286,4 +362,6 @@ def _tls_context(settings: MqttConfig, address: Address) -> ssl.SSLContext | Non
         cause = "not PEM, or not a matching pair" if isinstance(error, ssl.SSLError) else None
         names = " and ".join(filter(None, files))
         raise EdgecapError(f"cannot load {names}: {cause or error.strerror}") from None
+    if settings.alpn:
+        context.set_alpn_protocols(settings.alpn_protocols)
     return context

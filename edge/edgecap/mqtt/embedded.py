@@ -1,4 +1,4 @@
-"""A broker inside this process, on loopback, so that the demo needs nothing installed."""
+"""A broker inside this process, so that the demo needs nothing installed."""
 
 import asyncio
 import logging
@@ -6,23 +6,28 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from amqtt.broker import Broker
 
 
 @contextmanager
-def embedded_broker() -> Iterator[str]:
-    """Gives the broker's URL. It speaks MQTT 3.1.1."""
+def embedded_broker(
+    host: str = "127.0.0.1", port: int = 0, plugins: dict[str, Any] | None = None
+) -> Iterator[str]:
+    """Gives the broker's URL. It speaks MQTT 3.1.1.
+
+    Port 0 is a free one. `plugins` are amqtt's, and without them anybody may connect.
+    """
     for chatty in ("amqtt", "transitions"):
         logging.getLogger(chatty).setLevel(logging.CRITICAL)
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+    with socket.create_server((host, port)) as probe:
         address = "{}:{}".format(*probe.getsockname())
 
     async def start() -> Broker:
         anonymous = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
         listeners = {"default": {"type": "tcp", "bind": address}}
-        broker = Broker({"listeners": listeners, "plugins": anonymous})
+        broker = Broker({"listeners": listeners, "plugins": plugins or anonymous})
         await broker.start()
         return broker
 
