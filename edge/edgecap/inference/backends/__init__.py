@@ -5,6 +5,7 @@ from pathlib import Path
 
 from edgecap.errors import EdgecapError
 from edgecap.inference.backends.base import Backend, BackendUnavailable
+from edgecap.inference.backends.onnx import OnnxBackend
 
 BACKENDS = ("auto", "onnx", "tensorrt")
 PRECISIONS = ("auto", "int8", "fp16", "float")
@@ -26,12 +27,17 @@ def open_backend(name: str, threads: int = 1, state_dir: Path | None = None) -> 
                     "See docs/operating/jetson.md, or use --backend onnx."
                 ) from error
             reason = str(error)
-    from edgecap.inference.backends.onnx import OnnxBackend
+    try:
+        return OnnxBackend(threads), reason
+    except EdgecapError as error:
+        if name == "onnx":
+            raise
+        raise EdgecapError(f"{error} The GPU cannot be used either: {reason}.") from error
 
-    return OnnxBackend(threads), reason
 
-
-def choose_precision(backend: Backend, wanted: str, variants: Collection[str]) -> str:
+def choose_precision(
+    backend: Backend | type[Backend], wanted: str, variants: Collection[str]
+) -> str:
     """Settle "auto", given the variants that a bundle has."""
     usable = [precision for precision, name in backend.variants.items() if name in variants]
     if wanted in usable:

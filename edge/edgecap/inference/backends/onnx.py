@@ -1,16 +1,21 @@
-"""ONNX Runtime on the CPU."""
+"""ONNX Runtime on the CPU. It is imported on first use, since the import can abort."""
 
+import sys
 from collections.abc import Collection, Mapping
 from functools import partial
-from typing import Any, ClassVar
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from edgecap.errors import EdgecapError
 from edgecap.inference.backends.base import Backend, Buffer, Program
+from edgecap.inference.backends.onnx_probe import find_onnx_fault, has_offline_cores
 from edgecap.inference.bundle import Graph
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
 
 _FATAL_ONLY = 4
 
@@ -21,8 +26,9 @@ class OnnxBackend(Backend):
     pins_shapes = False
 
     def __init__(self, threads: int = 1) -> None:
+        _load_onnxruntime()
         self._threads = threads
-        self._sessions: dict[Graph, onnxruntime.InferenceSession] = {}
+        self._sessions: dict[Graph, InferenceSession] = {}
 
     def allocate(self, initial: NDArray[Any]) -> Buffer:
         return Buffer(np.array(initial, order="C"))
@@ -59,10 +65,9 @@ class OnnxBackend(Backend):
         return Program(partial(session.run_with_iobinding, binding), bound)
 
 
-def open_session(
-    model: bytes, threads: int = 1, fuse_int8: bool = True
-) -> onnxruntime.InferenceSession:
+def open_session(model: bytes, threads: int = 1, fuse_int8: bool = True) -> "InferenceSession":
     """Without `fuse_int8`, quantised layers are rounded as written but computed in float."""
+    onnxruntime = _load_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
@@ -77,6 +82,15 @@ def open_session(
         # The fused kernel is slower than the two that it replaces.
         disabled_optimizers=["SkipLayerNormFusion"],
     )
+
+
+def _load_onnxruntime() -> ModuleType:
+    # On Arm, releases up to 1.23.2 abort with cores offline (microsoft/onnxruntime#24092).
+    if "onnxruntime" not in sys.modules and has_offline_cores() and (fault := find_onnx_fault()):
+        raise EdgecapError(fault)
+    import onnxruntime
+
+    return onnxruntime
 
 
 def _location(buffer: Buffer) -> tuple[str, int, type, tuple[int, ...], int]:

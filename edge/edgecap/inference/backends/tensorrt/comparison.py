@@ -1,4 +1,4 @@
-"""TensorRT with ONNX Runtime looking over its shoulder, for `edgecap doctor`."""
+"""Checks each TensorRT run against ONNX Runtime, for `edgecap doctor`."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
