@@ -7,18 +7,19 @@ here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 repository=$(dirname "$here")
 # apt installs TensorRT for this interpreter alone.
 python=${PYTHON:-/usr/bin/python3}
-board='' model='' power_mode='' root=''
-dry_run=false skip_packages=false uninstall=false purge=false
+board='' model='' pull='' from='' power_mode='' root=''
+commercial=false dry_run=false skip_packages=false uninstall=false purge=false
 
 usage() {
     cat <<EOF
-Usage: install.sh --board BOARD [--model BUNDLE] [--power-mode NAME] [OPTIONS]
+Usage: install.sh --board BOARD [--model BUNDLE | --pull NAME] [--power-mode NAME] [OPTIONS]
        install.sh --uninstall [--purge] [OPTIONS]
 
 Installs or upgrades the edgecap service. Your config and unsent messages are kept.
 
   --board BOARD      One of: $(boards)
-  --model BUNDLE     Use this folder from \`edgecap export\`, not the shipped model.
+  --model BUNDLE     Use this folder from \`edgecap export\` or \`edgecap pull\`.
+  --pull NAME        Use a pretrained tagger. --from PATH and --commercial go to \`edgecap pull\`.
   --power-mode NAME  Set a Jetson's power mode, such as 15W or MAXN.
   --uninstall        Remove the program and the service.
   --purge            With --uninstall: remove the config, model, outbox and user too.
@@ -58,16 +59,17 @@ run_on_host() {
 parse_arguments() {
     while (($#)); do
         case $1 in
-        --board=* | --model=* | --power-mode=* | --root=*)
+        --board=* | --model=* | --pull=* | --from=* | --power-mode=* | --root=*)
             set -- "${1%%=*}" "${1#*=}" "${@:2}"
             continue
             ;;
-        --board | --model | --power-mode | --root)
+        --board | --model | --pull | --from | --power-mode | --root)
             [[ -n ${2:-} && $2 != --* ]] || fail "$1 needs a value; see --help"
             local name=${1#--}
             printf -v "${name//-/_}" %s "$2"
             shift
             ;;
+        --commercial) commercial=true ;;
         --dry-run) dry_run=true ;;
         --skip-packages) skip_packages=true ;;
         --uninstall) uninstall=true ;;
@@ -83,6 +85,12 @@ parse_arguments() {
         [[ $root != / ]] || fail "--root / is the running system; leave --root out"
     fi
     [[ -z $model ]] || model=$(realpath -m -- "$model")
+    [[ -z $model || -z $pull ]] || fail "give --model or --pull, not both"
+    [[ $pull =~ ^([[:alnum:]][[:alnum:]_-]*)?$ ]] ||
+        fail "--pull takes a name, such as ced-tiny; give a bundle with --model"
+    if [[ -z $pull ]] && { [[ -n $from ]] || $commercial; }; then
+        fail "--from and --commercial go with --pull"
+    fi
     if $purge && ! $uninstall; then fail "--purge goes with --uninstall"; fi
     [[ -n $root ]] || $dry_run || ((EUID == 0)) || fail "run it with sudo, or try --dry-run"
 }
@@ -157,40 +165,34 @@ install_service() {
     run_on_host systemctl daemon-reload
 }
 
-# The config that the node will run with.
-node_config() {
-    if [[ -e $config ]]; then echo "$config"; else echo "$here/boards/$board.toml"; fi
+# Asks about the config that the node will run with.
+inspect_node() {
+    local file=$config
+    [[ -e $file ]] || file=$here/boards/$board.toml
+    "$prefix/bin/python" "$here/inspect_node.py" "$1" "$file" "${@:2}"
 }
 
-node_backend() {
-    local on_cpu='^\s*backend\s*=\s*.onnx'
-    if [[ -z $gpu_requirements ]] || grep -Eq "$on_cpu" "$(node_config)"; then
-        echo onnx
-    else
-        echo tensorrt
+# Sets backend.
+choose_backend() {
+    backend=auto
+    # In a first dry run there is no edgecap to read the config, and root may own it.
+    if ! $dry_run || [[ -x $prefix/bin/python && -r $config ]]; then
+        backend=$(inspect_node backend)
     fi
+    if [[ $backend == auto && -z $gpu_requirements ]]; then backend=onnx; fi
+    if [[ $backend == auto ]]; then backend=tensorrt; fi
 }
 
-check_model() {
-    $dry_run || "$prefix/bin/python" - "$model" "$(node_config)" "$(node_backend)" <<'EOF' || exit 1
-import sys
-from edgecap.inference.backends import choose_precision
-from edgecap.inference.backends.onnx import OnnxBackend
-from edgecap.inference.backends.tensorrt import TensorRTBackend
-from edgecap.inference.bundle import load_bundle
-from edgecap.config import load_config
-from edgecap.errors import EdgecapError
-
-_, bundle, config, backend = sys.argv
-try:
-    choose_precision(
-        OnnxBackend if backend == "onnx" else TensorRTBackend,
-        load_config(config).model.precision,
-        load_bundle(bundle).manifest.variants,
-    )
-except EdgecapError as error:
-    sys.exit(f"install.sh: error: {error}")
-EOF
+# Sets model. The service cannot see the home folder in which `edgecap pull` would leave it.
+pull_model() {
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    model=$scratch/$pull
+    local options=(--out "$model")
+    [[ -z $from ]] || options+=(--from "$from")
+    ! $commercial || options+=(--commercial)
+    run "$prefix/bin/edgecap" pull "$pull" "${options[@]}" ||
+        fail "$pull was not pulled, so the node keeps its model"
 }
 
 install_model() {
@@ -201,7 +203,7 @@ install_model() {
     run mv "$target.new" "$target"
     run rm -rf "$target.old"
     run sed -i --follow-symlinks 's|^# path = "model".*|path = "model"|' "$config"
-    $dry_run || grep -q '^path = "model"' "$config" ||
+    $dry_run || [[ $(inspect_node model) -ef $target ]] ||
         echo "To use the model, set path = \"model\" under [model] in $config"
 }
 
@@ -209,14 +211,16 @@ install_node() {
     check_board
     [[ -z $power_mode ]] || find_power_mode
     [[ -z $model || -f $model/manifest.json ]] ||
-        fail "$model is not a model bundle; give a folder that \`edgecap export\` wrote"
+        fail "$model is not a model bundle; give a folder that \`edgecap export\` or \`edgecap pull\` wrote, or use --pull NAME"
 
     $skip_packages || install_packages
-    [[ -z $model ]] || check_model
+    choose_backend
+    [[ -z $pull ]] || pull_model
+    [[ -z $model ]] || $dry_run || inspect_node check "$model" "$backend"
     install_service
     # Some changes of mode need a reboot. nvpmodel asks first.
     [[ -z $power_mode ]] || run_on_host nvpmodel -m "$power_mode_id"
-    if [[ $(node_backend) == tensorrt ]]; then
+    if [[ $backend == tensorrt ]]; then
         run_on_host runuser -u edgecap -- "$prefix/bin/edgecap" build-engine --config "$config" ||
             fail "edgecap is installed, but has no engines and was not restarted; see docs/operating/jetson.md"
     fi
@@ -252,5 +256,5 @@ config=$settings/node.toml
 state=$root/var/lib/edgecap
 unit=$root/etc/systemd/system/edgecap.service
 users=$root/etc/sysusers.d/edgecap.conf
-gpu_requirements='' power_mode_id=''
+gpu_requirements='' power_mode_id='' backend=''
 if $uninstall; then uninstall_node; else install_node; fi

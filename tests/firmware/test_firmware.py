@@ -13,6 +13,7 @@ from edgecap.config import load_config
 from edgecap.inference.bundle import SHIPPED_BUNDLE
 
 FIRMWARE = Path(__file__).parents[2] / "firmware_configs"
+CPU_BUNDLE = Path(__file__).parents[1] / "edge/inference/bundle_v1"
 BOARDS = ["agx-orin", "agx-thor", "arm-cpu", "orin-nano", "orin-nx"]
 UNIT = "etc/systemd/system/edgecap.service"
 CONFIG = "etc/edgecap/node.toml"
@@ -166,7 +167,7 @@ def test_a_bundle_that_the_node_could_not_run_is_refused(prepared):
     install(prepared)
     configure(prepared, precision="int8")
     before = contents(prepared)
-    error = install(prepared, "--model", SHIPPED_BUNDLE, status=1)
+    error = install(prepared, "--model", CPU_BUNDLE, status=1)
     assert "no int8 graphs for the tensorrt backend" in error
     assert contents(prepared) == before
 
@@ -177,6 +178,40 @@ def test_a_jetson_that_is_set_to_its_cpu_needs_no_engines(prepared):
     configure(prepared, backend="onnx", precision="int8")
     plan = install(prepared, "--model", SHIPPED_BUNDLE)
     assert "build-engine" not in plan and "try-restart" in plan
+
+
+@needs_systemd
+@pytest.mark.parametrize("text", ['model.backend = "onnx"', "model = { 'backend' = 'onnx' }"])
+def test_the_backend_is_read_however_the_toml_spells_it(prepared, text):
+    (prepared / "etc/edgecap").mkdir()
+    (prepared / CONFIG).write_text(text)
+    plan = install(prepared, "--model", SHIPPED_BUNDLE)
+    assert "build-engine" not in plan
+    assert 'set path = "model"' in plan
+
+
+@needs_systemd
+def test_a_config_that_the_node_would_refuse_stops_the_restart(prepared):
+    (prepared / "etc/edgecap").mkdir()
+    (prepared / CONFIG).write_text("[model]\nbakend = 'onnx'")
+    assert "did you mean `backend`" in install(prepared, status=1)
+
+
+def test_a_dry_run_shows_the_pull(root):
+    options = ["--pull", "efficientat", "--from", "mn.onnx", "--commercial", "--dry-run"]
+    plan = installer(root, "--board", "orin-nx", *options)
+    assert re.search(
+        r"pull efficientat --out (\S+) --from mn.onnx --commercial\n(.*\n)*.* cp .*\1", plan
+    )
+
+
+@needs_systemd
+def test_a_failed_pull_leaves_the_model_alone(prepared):
+    install(prepared, "--model", SHIPPED_BUNDLE)
+    before = contents(prepared)
+    options = ["--pull", "efficientat", "--from", prepared / "absent.onnx"]
+    assert "keeps its model" in install(prepared, *options, status=1)
+    assert contents(prepared) == before
 
 
 @needs_systemd
@@ -239,6 +274,9 @@ def test_the_power_mode_is_found_by_name(root, name, number):
         (["--board"], "needs a value"),
         (["--board", "--dry-run"], "needs a value"),
         (["--bored", "orin-nx"], "unknown option --bored"),
+        (["--pull", "ced-tiny", "--model", "x"], "not both"),
+        (["--pull", "../bundle"], "takes a name"),
+        (["--commercial"], "go with --pull"),
         (["--purge"], "goes with --uninstall"),
         (["--board", "orin-nx", "--power-mode", "*"], "it has: MAXN_SUPER MAXN 15W 7W"),
         (["--board", "orin-nx", "--model", "no/such/bundle"], "not a model bundle"),
