@@ -39,6 +39,16 @@ def predictions(tmp_path, *rows):
     return write_csv(tmp_path / "predictions.csv", [("file_name", "caption"), *rows])
 
 
+@pytest.mark.parametrize(("second", "count"), [("", 2), ("Rain falls", 1)])
+def test_empty_predictions_are_scored_with_a_warning(evaluate, tmp_path, second, count):
+    rows = [("file_name", "caption"), ("a.wav", "A dog barks"), ("b.wav", "Rain falls")]
+    references = write_csv(tmp_path / "references.csv", rows)
+    given = predictions(tmp_path, ("a.wav", " "), ("b.wav", second))
+    warning = evaluate("--predictions", given, "--references", references).err
+    assert f"{count} of the 2 predictions are empty" in warning
+    assert ("fill in the column" in warning) == (count == 2)
+
+
 @needs_java
 def test_a_published_system_gets_its_published_scores(cli, shared_data):
     clotho = shared_data / "clotho"

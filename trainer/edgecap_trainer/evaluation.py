@@ -14,6 +14,7 @@ from edgecap_trainer.data.names import NameIndex, audio_files
 from edgecap_trainer.data.sets import Listing, find_data_sets, locate
 from edgecap_trainer.data.tables import TableRow, read_captions, read_predictions
 from edgecap_trainer.progress import report, say, tracked
+from edgecap_trainer.vocabulary import split_words
 
 
 class Prediction(NamedTuple):
@@ -48,7 +49,8 @@ def match_predictions(predictions: Path, references: Path, split: str | None = N
             f"{references} lacks {len(unmatched)} of the {len(captions)} predicted clips, such as "
             f"{unmatched[0]!r}: give the references of the same split"
         )
-    return _reported(Predictions(scored, left_out), str(predictions))
+    advice = "fill in the column of predictions, or remove it if another one holds them"
+    return _reported(Predictions(scored, left_out), str(predictions), advice)
 
 
 def find_clips(data: Path | None, references: Path | None, split: str | None) -> Listing:
@@ -77,7 +79,7 @@ def caption_listing(listing: Listing, config: Config, greedy: bool) -> Predictio
         raise EdgecapError("--greedy needs a run as the --model: for a bundle, use --beam 1")
     else:
         predictions = _with_bundle(listing, config)
-    return _reported(predictions, "evaluation")
+    return _reported(predictions, "evaluation", "check the audio, or lower --min-confidence")
 
 
 def _read_references(path: Path, split: str | None) -> list[TableRow]:
@@ -118,8 +120,15 @@ def _with_bundle(listing: Listing, config: Config) -> Predictions:
     return Predictions(scored, left_out)
 
 
-def _reported(predictions: Predictions, title: str) -> Predictions:
+def _reported(predictions: Predictions, title: str, advice: str) -> Predictions:
+    """`advice` is for when every caption is empty."""
     report(title, len(predictions.scored), predictions.left_out)
     if not predictions.scored:
         raise EdgecapError("no clip can be scored: check the file names and where the audio is")
+    if empty := [each.name for each in predictions.scored if not split_words(each.caption)]:
+        everything = len(empty) == len(predictions.scored)
+        say(
+            f"warning: {len(empty)} of the {len(predictions.scored)} predictions are empty and "
+            f"score 0, such as that of {empty[0]!r}" + (f"; {advice}" if everything else "")
+        )
     return predictions

@@ -66,11 +66,53 @@ def test_a_spreadsheets_file_reads_like_a_clean_one(tmp_path, data):
         ("file_name,caption,split\na.wav,A dog,dev\n", "unknown split 'dev'"),
         ("file_name,caption,split\na.wav,A dog,\na.wav,Barks,test\n", "in two splits"),
         (b"PK\x03\x04\x14\x00\x00\x00\x08\x00", "save it as CSV"),
+        (CLEAN.encode("utf-16-le"), "save it as CSV"),
+        (CLEAN.encode("utf-16")[:-1], "save it as CSV"),
     ],
 )
 def test_an_unclear_file_is_refused_with_the_cause(tmp_path, data, message):
     with pytest.raises(EdgecapError, match=message):
         read(tmp_path, data)
+
+
+AUDIOCAPS = "audiocap_id,youtube_id,start_time,caption\r\n1,abc,30,Rain\r\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "line"),
+    [
+        (AUDIOCAPS + "2,def,0,A dog\r\nand a cat\r\n3,ghi,0,Wind\r\n", 4),
+        (AUDIOCAPS + "2,def,0,A dog\rand a cat\r\n3,ghi,0,Wind\r\n", 3),
+        (AUDIOCAPS + "2,def,0,A dog\r\n\r\nand a cat,,,\r\n", 5),
+        (AUDIOCAPS + "2,def,0,A dog\r\nand a cat, hens, geese, a cow, a pig\r\n", 4),
+        ("youtube_id,start_time,caption\nabc,30,A dog\nand a cat\n", 3),
+        ("file_name,caption\na.wav,A dog\nand a cat\nb.wav,Rain\n", 3),
+        ("file_name,caption\na.wav,A dog\nand a cat, far off\nb.wav,Rain\n", 3),
+        ("file_name;caption\na;A dog\nand a cat\nb;Rain\n", 3),
+        ("file_name,caption_1,caption_2\na.wav,A dog\nand a cat,Pets\nb.wav,Rain,Wet\n", 3),
+        ("caption,file_name\nA dog\nand a cat,a.wav\n", 3),
+    ],
+)
+def test_a_caption_that_is_broken_over_two_lines_is_named(tmp_path, data, line):
+    with pytest.raises(EdgecapError, match=f"line {line}: 'and a cat' .* broken over two lines"):
+        read(tmp_path, data)
+
+
+def test_every_broken_caption_is_named_at_once(tmp_path):
+    with pytest.raises(EdgecapError, match=r"line 4: .*also on line 6, 8"):
+        read(tmp_path, AUDIOCAPS + "2,def,0,A dog\r\nbarks\r\n" * 3)
+
+
+@pytest.mark.parametrize(
+    ("rows", "last"),
+    [
+        ('c.wav,"A dog\nand a cat"', ("c.wav", ("A dog\nand a cat",))),
+        ("c.wav", ("c.wav", ())),
+        ("my dog,Barks,Yelps", ("my dog", ("Barks", "Yelps"))),
+    ],
+)
+def test_an_unusual_row_is_not_taken_for_a_broken_caption(tmp_path, rows, last):
+    assert read(tmp_path, CLEAN + rows)[-1] == last
 
 
 @pytest.mark.parametrize("start", ["30", "30.0", " 030", "\uff13\uff10"])

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from edgecap.errors import EdgecapError
 from edgecap_trainer.data.names import NameIndex, audio_files
-from edgecap_trainer.data.tables import TableRow, read_captions
+from edgecap_trainer.data.tables import TableRow, is_audiocaps, read_captions
 
 FOLDER_TABLE = "captions.csv"
 # The words that mark each split in the name of a table or of a folder of audio.
@@ -68,7 +68,7 @@ def find_data_sets(root: Path) -> list[DataSet]:
             split = _split_of([table.stem])
             if split and table.name.startswith("clotho_captions_"):
                 clotho.setdefault(split, table)
-            elif split and _is_audiocaps(table):
+            elif split and is_audiocaps(table):
                 audiocaps.setdefault(split, table)
     found = [DataSet("clotho", root, clotho), DataSet("audiocaps", root, audiocaps)]
     if not (clotho or audiocaps):
@@ -120,8 +120,3 @@ def _split_of(names: Iterable[str]) -> str | None:
     words = [word for name in names for word in re.split(r"[^a-z]+", name.lower())]
     splits = [split for word in words for split, marks in _SPLIT_WORDS.items() if word in marks]
     return splits[-1] if splits else None
-
-
-def _is_audiocaps(table: Path) -> bool:
-    with table.open("rb") as file:
-        return b"audiocap_id" in file.read(1024).replace(b"\0", b"").lower()

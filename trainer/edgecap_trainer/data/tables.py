@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import accumulate, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from edgecap_trainer.vocabulary import split_words
 
 MAX_MEGABYTES = 256
 _MAX_TITLE_LINES = 20
+_MAX_LINES_NAMED = 20
+_EXTENSION = re.compile(r"\.\w{2,4}$")
 _NAME_COLUMNS = ("filename", "youtubeid")
 _REFERENCE_COLUMN = re.compile(r"(caption|reference)\d*")
 _PREDICTION_COLUMNS = ("captionpredicted", "candidate", "prediction", "caption")
@@ -25,6 +27,9 @@ _SPLITS = {
     **dict.fromkeys(("val", "valid", "validation"), "validation"),
     **dict.fromkeys(("test", "eval", "evaluation"), "test"),
 }
+
+# A row's line number and cells.
+_Record = tuple[int, list[str]]
 
 
 class TableRow(NamedTuple):
@@ -76,6 +81,10 @@ def read_predictions(path: Path) -> dict[str, str]:
     return predictions
 
 
+def is_audiocaps(path: Path) -> bool:
+    return any("audiocap_id" in line.lower() for line in _read_lines(path)[:_MAX_TITLE_LINES])
+
+
 def write_predictions(path: Path, predictions: Iterable[tuple[str, str]]) -> None:
     text = io.StringIO()
     writer = csv.writer(text)
@@ -113,54 +122,96 @@ def _split(row: _Row, path: Path) -> str:
 
 
 def _read_rows(path: Path) -> list[_Row]:
-    lines = io.StringIO(_read_text(path), newline="").readlines()
+    lines = _read_lines(path)
     header_line, delimiter = _find_header(lines, path)
-    # Some of Clotho's names start with a space, so spaces go only if the header has them too.
-    spaced = f"{delimiter} " in lines[header_line]
-    reader = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=spaced)
-    columns = _column_names(next(reader))
-    rows = []
-    for line, cells in _numbered(reader, header_line, path):
-        if any(cell.strip() for cell in cells[len(columns) :]):
+    (_, header), *records = _records(lines, header_line, delimiter, path)
+    columns = _column_names(header)
+    records = [(line, cells) for line, cells in records if _column_names(cells) != columns]
+    _refuse_broken_captions(records, columns, path)
+    for line, cells in records:
+        if len(cells) > len(columns):
             raise EdgecapError(
                 f"{path}, line {line}: {len(cells)} cells under {len(columns)} columns; "
                 f"put double quotes around text that holds {delimiter!r}"
             )
-        if any(cell.strip() for cell in cells) and _column_names(cells) != columns:
-            cells += [""] * len(columns)
-            rows.append(_Row(line, list(zip(columns, cells, strict=False))))
-    if not rows:
+    if not records:
         raise EdgecapError(f"{path} has a header but no rows: add one for each clip")
-    return rows
+    return [_Row(line, list(zip_longest(columns, cells, fillvalue=""))) for line, cells in records]
 
 
-def _numbered(
-    reader: Iterator[list[str]], header_line: int, path: Path
-) -> Iterator[tuple[int, list[str]]]:
-    line = header_line + 2
+def _records(lines: list[str], first: int, delimiter: str, path: Path) -> Iterator[_Record]:
+    """From the header on, without empty rows or the empty cells that end a row."""
+    # Some of Clotho's names start with a space, so spaces go only if the header has them too.
+    spaced = f"{delimiter} " in lines[first]
+    reader = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=spaced)
+    # Lines are numbered as an editor shows them, where a stray carriage return starts none.
+    numbers = list(accumulate((line[-1] == lines[first][-1] for line in lines), initial=1))
+    line = numbers[first]
     try:
         for cells in reader:
             # A caption may wrap, but a row within a cell means that a quote swallowed it.
             if any(re.search(r"[\r\n][^\r\n]*\.\w{2,4}[,;\t]", cell) for cell in cells):
                 raise csv.Error("a double quote is never closed")
-            yield line, cells
-            line += 1 + sum(cell.count("\n") for cell in cells)
+            while cells and not cells[-1].strip():
+                cells.pop()
+            if cells:
+                yield line, cells
+            line = numbers[first + reader.line_num]
     except csv.Error as error:
         raise EdgecapError(f"{path}, line {line}: {error}; check the quotes there") from None
 
 
-def _read_text(path: Path) -> str:
+def _refuse_broken_captions(records: list[_Record], columns: list[str], path: Path) -> None:
+    breaks = []
+    above: list[str] = []
+    for line, cells in records:
+        if above and _continues(above, cells, columns):
+            breaks.append((line, cells[0].strip()))
+            above = above + cells[1:]
+        else:
+            above = cells
+    if breaks:
+        (line, text), *others = breaks
+        more = ", ".join(str(line) for line, _ in others[:_MAX_LINES_NAMED])
+        raise EdgecapError(
+            f"{path}, line {line}: {text[:60]!r} looks like the rest of a caption that is broken "
+            "over two lines; join the lines, or put double quotes around the caption"
+            + (f" (also on line {more})" if more else "")
+        )
+
+
+def _continues(above: list[str], cells: list[str], columns: list[str]) -> bool:
+    """Whether a row is the rest of the one above it, rather than a clip of its own."""
+    place = columns.index(next(name for name in _NAME_COLUMNS if name in columns))
+    if not cells[0].strip():
+        return False
+    if len(above) <= place:
+        # The break comes before the name.
+        return len(above) + len(cells) - 1 > place
+    name = cells[place].rstrip() if place < len(cells) else ""
+    if columns[place] == "youtubeid":
+        # A whole row has several cells, and no space in its video's id.
+        return not cells[0].strip().isdigit() and (len(cells) == 1 or " " in name)
+    if _EXTENSION.search(name):
+        return False
+    if _EXTENSION.search(above[place].strip()):
+        # A comma in a sentence has a space after it.
+        return len(cells) == 1 or len(above) + len(cells) == len(columns) + 1 or cells[1][:1] == " "
+    return len(cells) == 1 and " " in cells[0].strip()
+
+
+def _read_lines(path: Path) -> list[str]:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_MEGABYTES * 2**20 + 1)
+        if len(data) > MAX_MEGABYTES * 2**20:
+            raise EdgecapError(f"{path} is over {MAX_MEGABYTES} MB, too large for a caption table")
+        text, _ = guess_bytes(data)
     except OSError as error:
         raise EdgecapError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_MEGABYTES * 2**20:
-        raise EdgecapError(f"{path} is over {MAX_MEGABYTES} MB, too large for a table of captions")
-    text, _ = guess_bytes(data)
-    if "\0" in text:
-        raise EdgecapError(f"{path} is not a text file: save it as CSV UTF-8")
-    return unicodedata.normalize("NFC", text)
+    except UnicodeError:
+        raise EdgecapError(f"{path} is damaged: save it as CSV UTF-8 again") from None
+    return io.StringIO(unicodedata.normalize("NFC", text), newline="").readlines()
 
 
 def _find_header(lines: list[str], path: Path) -> tuple[int, str]:
@@ -168,8 +219,11 @@ def _find_header(lines: list[str], path: Path) -> tuple[int, str]:
         for delimiter in ",;\t|":
             if set(_column_names(line.split(delimiter))).intersection(_NAME_COLUMNS):
                 return number, delimiter
-    raise EdgecapError(f"{path} has no file_name column: start it with the line file_name,caption")
+    raise EdgecapError(
+        f"{path} has no file_name column: save it as CSV UTF-8, with the first line "
+        "file_name,caption"
+    )
 
 
 def _column_names(cells: list[str]) -> list[str]:
-    return [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
+    return [re.sub(r"[^\w\0]|_", "", cell.lower()) for cell in cells]
