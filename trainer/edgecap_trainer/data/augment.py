@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 import torch
 from torch import Tensor
+from torchaudio.functional import mask_along_axis_iid
 
 from edgecap_trainer.data.batches import Audio
 
@@ -21,22 +22,17 @@ class SpecAugment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __call__(self, audio: Audio) -> Audio:
         """Masked cells take the mean of their band over the clip. Padding stays silent."""
-        features, rows = audio
-        _, length, bands = features.shape
-        real = (torch.arange(length, device=rows.device) < rows[:, None])[..., None]
-        longest = (rows * _MAX_SHARE_OF_CLIP).long().clamp(max=self.max_rows)
-        all_bands = torch.full_like(rows, bands)
-        in_time = _stripes(self.time_masks, longest, rows, length)
-        in_bands = _stripes(self.band_masks, all_bands.clamp(max=self.max_bands), all_bands, bands)
-        means = (features * real).sum(dim=1, keepdim=True) / rows[:, None, None]
-        masked = (in_time[:, :, None] | in_bands[:, None, :]) & real
-        return Audio(torch.where(masked, means, features), rows)
+        features = audio.features.clone()
+        for clip, rows in zip(features, audio.rows.tolist(), strict=True):
+            real = clip[:rows]
+            real.copy_(torch.where(self._mask(real), real.mean(dim=0), real))
+        return Audio(features, audio.rows)
 
-
-def _stripes(count: int, widest: Tensor, extent: Tensor, size: int) -> Tensor:
-    """[clips, size], true in `count` stripes of up to `widest` that lie within `extent`."""
-    draws = torch.rand(2, len(extent), count, 1, device=extent.device)
-    widths = (draws[0] * (widest[:, None, None] + 1)).long()
-    starts = (draws[1] * (extent[:, None, None] - widths + 1)).long()
-    places = torch.arange(size, device=extent.device)
-    return ((places >= starts) & (places < starts + widths)).any(dim=1)
+    def _mask(self, clip: Tensor) -> Tensor:
+        # torchaudio fills with one value, so it only marks the cells. Its widths exclude the limit.
+        marks = torch.zeros_like(clip)[None]
+        for _ in range(self.time_masks):
+            marks = mask_along_axis_iid(marks, self.max_rows + 1, 1, axis=1, p=_MAX_SHARE_OF_CLIP)
+        for _ in range(self.band_masks):
+            marks = mask_along_axis_iid(marks, min(self.max_bands, clip.shape[1]) + 1, 1, axis=2)
+        return marks[0].bool()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torchaudio.functional import convolve
 
 from edgecap.inference.features import band_edges_hz
 from edgecap_trainer.small.encoder_training.targets import CHILD, VOICES, TargetClip
@@ -15,6 +16,7 @@ _BANDS = FRONT_END.bands
 _CENTRES_HZ = torch.tensor(band_edges_hz(FRONT_END)[1:-1], dtype=torch.float32)
 _SLOPE = torch.linspace(-1, 1, _BANDS)
 _TINY = 1e-12
+_ECHO_ROWS = 120
 # How often each kind of clip is drawn.
 _LABELLED_SHARE, _AUDIOSET_SHARE, _OTHER_SHARE = 0.56, 0.29, 0.15
 # For each kind of speaker: their share of the talk, and the most that their pitch rises (a log).
@@ -207,12 +209,13 @@ def _noise_floor(random: np.random.Generator, blocks: int) -> Tensor:
 
 
 def _reverberate(power: Tensor, random: np.random.Generator) -> Tensor:
-    rows = torch.arange(len(power))
-    delay = rows[:, None] - rows
     # The tail falls by 60 dB in 0.15 to 1.2 seconds.
     decay = _power(torch.tensor(-0.6 / random.uniform(0.15, 1.2)))
-    tail = torch.where((delay > 0) & (delay < 120), (delay.clamp(0, 120) * decay.log()).exp(), 0)
-    wet = (tail @ power) * (1 - decay) * 10 ** random.uniform(-1.5, 0.2)
+    tail = decay ** torch.arange(_ECHO_ROWS)
+    tail[0] = 0
+    # Not by FFT, whose rounding errors would be louder than the quiet rows.
+    echo = convolve(power.T, tail[None])[:, : len(power)].T
+    wet = echo * (1 - decay) * 10 ** random.uniform(-1.5, 0.2)
     return power + wet * _noise(random, len(power))
 
 
