@@ -1,18 +1,27 @@
 # `make demo` and `make test` do all their own set-up.
 PYTHON ?= python3
 VENV ?= .venv
-# The release that the tests are known to pass with. TORCH=torch takes the newest.
-TORCH ?= torch==2.13.0
+# The releases that the tests are known to pass with. TORCH=torch takes the newest.
+TORCH ?= torch==2.14.1 torchaudio==2.11.1
+# Many tests only wait, so there may be more workers than cores.
+WORKERS ?= 4
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
+UV := $(BIN)/uv
+# A file's tests stay in one worker, which builds their fixtures once.
+PARALLEL := --numprocesses $(WORKERS) --dist loadfile
 
-.PHONY: demo test lint soak bench bench-node quality check-home-assistant system-packages
+.PHONY: demo dashboard test lint soak bench bench-node bench-dashboard quality system-packages
+.PHONY: check-pythons check-oldest check-newest check-home-assistant
 
 demo: $(VENV)/.runtime
 	@$(BIN)/edgecap demo $(DEMO_ARGS)
 
+dashboard: $(VENV)/.dashboard
+	@$(BIN)/edgecap dashboard --demo $(DASHBOARD_ARGS)
+
 test: lint
-	$(BIN)/python -m pytest $(PYTEST_ARGS)
+	$(BIN)/python -m pytest $(PARALLEL) $(PYTEST_ARGS)
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check
@@ -27,6 +36,30 @@ bench: $(VENV)/.development
 
 bench-node: $(VENV)/.development
 	$(BIN)/python -m benchmarks.node $(PARTS)
+
+bench-dashboard: $(VENV)/.development
+	$(BIN)/python -m benchmarks.dashboard $(BENCH_ARGS)
+
+# The built wheel, on the oldest Python with the lower bounds of pyproject.toml, and on the newest
+# Python with the newest releases.
+check-pythons: check-oldest check-newest
+
+OLDEST_PYTHON ?= 3.10
+NEWEST_PYTHON ?= 3.14
+WHEEL_TESTS ?= tests/edge/audio tests/edge/cli/test_demo.py
+
+check-oldest: INTERPRETER = $(OLDEST_PYTHON)
+check-oldest: RESOLUTION = lowest-direct
+check-newest: INTERPRETER = $(NEWEST_PYTHON)
+check-newest: RESOLUTION = highest
+check-oldest check-newest: $(VENV)/.development
+	rm -rf .tools/$@
+	$(UV) venv --quiet --python "$$(sh tests/rig/install.sh interpreter $(INTERPRETER))" .tools/$@
+	$(UV) build --quiet --wheel --python $(BIN)/python --out-dir .tools/$@/dist
+	$(UV) pip install --quiet --python .tools/$@ --compile-bytecode --resolution $(RESOLUTION) \
+		--requirements pyproject.toml --extra mic --extra dashboard
+	$(UV) pip install --quiet --python .tools/$@ "$$(echo .tools/$@/dist/*.whl)[test]"
+	.tools/$@/bin/python -m pytest --quiet --numprocesses $(WORKERS) $(WHEEL_TESTS)
 
 # Home Assistant needs a newer Python than edgecap does, so it gets an environment of its own.
 HOME_ASSISTANT := .tools/home-assistant
@@ -49,13 +82,18 @@ $(VENV)/.runtime: pyproject.toml | $(BIN)/pip
 	@$(PIP) --editable .
 	@touch $@
 
-$(VENV)/.development: pyproject.toml | $(BIN)/pip system-packages
-	$(PIP) $(TORCH) --editable '.[mic,train,export,dev]'
+$(VENV)/.dashboard: pyproject.toml | $(BIN)/pip
+	@echo "Installing edgecap and its dashboard into $(VENV) ..."
+	@$(PIP) --editable '.[dashboard]'
 	@touch $@ $(VENV)/.runtime
+
+$(VENV)/.development: pyproject.toml | $(BIN)/pip system-packages
+	$(PIP) $(TORCH) --editable '.[mic,dashboard,train,export,dev]'
+	@touch $@ $(VENV)/.runtime $(VENV)/.dashboard
 
 system-packages:
 	@sh tests/rig/install.sh
 
 include firmware_configs/checks.mk
 
-check-aarch64 check-bindings check-cpus check-installer test-py310: $(VENV)/.development
+check-aarch64 check-bindings check-cpus check-installer: $(VENV)/.development

@@ -1,15 +1,12 @@
-# Checks that stand in for a Jetson. The Makefile includes this file, and sets VENV.
-.PHONY: check-jetson check-aarch64 check-bindings check-cpus check-installer test-py310
+# Checks that stand in for a Jetson. The Makefile includes this file, and sets VENV and UV.
+.PHONY: check-jetson check-aarch64 check-bindings check-cpus check-installer
 
-UV := $(VENV)/bin/uv
 JETSON_TOOLS := .tools/jetson
 BINDINGS := $(addprefix $(JETSON_TOOLS)/bindings/, \
 	tensorrt-cu12-bindings@10.3.0 tensorrt-cu12-bindings@11.4.0.106 \
 	cuda-python@12.6.2.post1 cuda-bindings@13.5.1)
-# What uv takes as --python: a version that it can find, or a path.
-PYTHON310 ?= $(or $(lastword $(wildcard $(HOME)/.pyenv/versions/3.10.*/bin/python)),3.10)
 
-check-jetson: check-aarch64 check-bindings check-cpus check-installer test-py310
+check-jetson: check-aarch64 check-bindings check-cpus check-installer check-oldest
 
 # $(1): Python, $(2): glibc, $(3): more requirements. PyAudio has no wheel; the installer builds it.
 resolve-aarch64 = $(UV) pip compile --quiet --only-binary :all: --no-header --no-annotate \
@@ -48,9 +45,3 @@ check-cpus: $(JETSON_TOOLS)/aarch64/wheels
 # A whole install, with pip, into a scratch root.
 check-installer:
 	$(VENV)/bin/python -m pytest -m soak tests/firmware
-
-test-py310:
-	$(UV) venv --quiet --allow-existing --python $(PYTHON310) $(JETSON_TOOLS)/py310
-	$(UV) pip install --quiet --python $(JETSON_TOOLS)/py310 -e '.[mic]' 'numpy==1.26.*' \
-		hypothesis jsonschema psutil pytest
-	$(JETSON_TOOLS)/py310/bin/python -m pytest tests/edge $(PYTEST_ARGS)

@@ -1,4 +1,4 @@
-"""Fixtures for all three packages. Nothing here may import torch."""
+"""Fixtures for all the packages. Nothing here may import torch."""
 
 import os
 import subprocess
@@ -12,6 +12,9 @@ from tests.rig.mosquitto import Mosquitto
 
 # Some tests import ONNX Runtime before edgecap, which would otherwise see to this.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# The workers share the cores, so one that starts a thread for each core slows them all.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -24,6 +27,7 @@ def private_environment(monkeypatch, tmp_path_factory):
         if name.startswith("EDGECAP_") and not name.startswith("EDGECAP_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
 
 
 @pytest.fixture(scope="session")

@@ -26,7 +26,7 @@ def built_wheel(folder):
 def git_url(folder):
     """Of a commit of the working tree, so that changes are tested before they are committed."""
     repository = folder / "repository"
-    for name in ("edge", "export", "trainer"):
+    for name in ("dashboard", "edge", "export", "trainer"):
         shutil.copytree(ROOT / name, repository / name)
     for name in (".gitignore", "LICENSE", "README.md", "pyproject.toml"):
         shutil.copy(ROOT / name, repository)

@@ -1,10 +1,12 @@
 """Real parts for tests and benchmarks. Every server listens on loopback."""
 
 import os
+import random
 import shutil
 import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,9 +17,12 @@ PATIENCE_SECONDS = float(os.environ.get("EDGECAP_TEST_PATIENCE", 90))
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below the ports of outgoing connections, which could take it while its server is down."""
+    while True:
+        port = random.SystemRandom().randrange(10_000, 32_768)
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def wait_for(condition: Callable[[], T | None], what: object = "a condition") -> T:

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what the tests need beyond Python packages. With `python`, only what a venv needs,
-# and with `qemu`, only what `make check-cpus` needs.
+# and with `qemu`, only what `make check-cpus` needs. `interpreter 3.10` gets that Python.
 set -eu
 
 apt_install() {
@@ -23,30 +23,50 @@ apt_install() {
         apt-get install -qq --yes --no-install-recommends $missing >/dev/null
 }
 
+# Installs the package $2 into .tools/$1. Fails if there is no conda of any kind.
+conda_install() {
+    for conda in micromamba mamba conda; do
+        if command -v $conda >/dev/null; then
+            echo "Installing: $2"
+            $conda create --quiet --yes --prefix "$PWD/.tools/$1" \
+                --override-channels --channel conda-forge "$2"
+            return
+        fi
+    done
+    return 1
+}
+
+# Prints what uv takes as --python: a path, or else the version, for uv to download.
+find_interpreter() {
+    own=$PWD/.tools/python$1/bin/python
+    for python in "python$1" "${PYENV_ROOT:-$HOME/.pyenv}/versions/$1".*/bin/python "$own"; do
+        "$python" -c 'import sys; print(sys.executable)' 2>/dev/null && return
+    done
+    if conda_install "python$1" "python=$1" >&2; then echo "$own"; else echo "$1"; fi
+}
+
 install_mediamtx() {
     if command -v mediamtx >/dev/null || [ -x .tools/mediamtx/bin/mediamtx ]; then
         return 0
     fi
-    for conda in micromamba mamba conda; do
-        if command -v $conda >/dev/null; then
-            echo "Installing: mediamtx"
-            $conda create --quiet --yes --prefix "$PWD/.tools/mediamtx" \
-                --override-channels --channel conda-forge mediamtx
-            return 0
-        fi
-    done
-    echo "The RTSP tests will be skipped: put micromamba, conda or mediamtx on PATH." >&2
+    conda_install mediamtx mediamtx ||
+        echo "The RTSP tests will be skipped: put micromamba, conda or mediamtx on PATH." >&2
 }
 
 if [ "${1:-}" = python ]; then
     apt_install python3-venv
     exit
 fi
+if [ "${1:-}" = interpreter ]; then
+    find_interpreter "$2"
+    exit
+fi
 if [ "${1:-}" = qemu ]; then
     apt_install libc6-arm64-cross libstdc++6-arm64-cross qemu-user
     exit
 fi
-apt_install ffmpeg gcc git libasound2-plugins mosquitto openssl portaudio19-dev pulseaudio \
-    pulseaudio-utils python3-dev shellcheck systemd
+apt_install ffmpeg gcc git libasound2-plugins mosquitto openssl portaudio19-dev postgresql \
+    pulseaudio pulseaudio-utils python3-dev shellcheck systemd
+command -v chromium >/dev/null || command -v chromium-browser >/dev/null || apt_install chromium
 command -v java >/dev/null || apt_install default-jre-headless
 install_mediamtx
