@@ -26,6 +26,8 @@ def private_environment(monkeypatch, tmp_path_factory):
     for name in list(os.environ):
         if name.startswith("EDGECAP_") and not name.startswith("EDGECAP_TEST_"):
             monkeypatch.delenv(name)
+    # Or an unexpected error would pass for one of the plain messages that the tests ask for.
+    monkeypatch.setenv("EDGECAP_TRACEBACK", "1")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
 
