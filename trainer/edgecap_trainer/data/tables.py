@@ -175,7 +175,7 @@ def _refuse_broken_captions(records: list[_Record], columns: list[str], path: Pa
         more = ", ".join(str(line) for line, _ in others[:_MAX_LINES_NAMED])
         raise EdgecapError(
             f"{path}, line {line}: {text[:60]!r} looks like the rest of a caption that is broken "
-            "over two lines; join the lines, or put double quotes around the caption"
+            "over two lines; join the two, or remove the line if it is a note"
             + (f" (also on line {more})" if more else "")
         )
 
