@@ -9,10 +9,18 @@ import sys
 
 from edgecap.config import load_config
 from edgecap.errors import EdgecapError
-from edgecap.inference.backends import choose_precision
-from edgecap.inference.backends.onnx import OnnxBackend
-from edgecap.inference.backends.tensorrt import TensorRTBackend
-from edgecap.inference.bundle import load_bundle
+
+
+def check(bundle: str, backend: str, precision: str) -> None:
+    try:
+        from edgecap.inference.backends import choose_precision
+        from edgecap.inference.backends.onnx import OnnxBackend
+        from edgecap.inference.backends.tensorrt import TensorRTBackend
+        from edgecap.inference.bundle import load_bundle
+    except ImportError:
+        raise EdgecapError("the installed edgecap is too old; leave --skip-packages out") from None
+    runner = OnnxBackend if backend == "onnx" else TensorRTBackend
+    choose_precision(runner, precision, load_bundle(bundle).manifest.variants)
 
 
 def main(question: str, config: str, bundle: str = "", backend: str = "") -> None:
@@ -22,8 +30,7 @@ def main(question: str, config: str, bundle: str = "", backend: str = "") -> Non
     elif question == "model":
         print(settings.path or "")
     else:
-        runner = OnnxBackend if backend == "onnx" else TensorRTBackend
-        choose_precision(runner, settings.precision, load_bundle(bundle).manifest.variants)
+        check(bundle, backend, settings.precision)
 
 
 if __name__ == "__main__":
