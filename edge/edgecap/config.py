@@ -7,15 +7,16 @@ import socket
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta
 
 from edgecap.errors import EdgecapError
 from edgecap.text import names
-from edgecap.text.urls import BROKER_PORTS, Address, Login, looks_like_url, parse_url
+from edgecap.text.urls import BROKER_PORTS, CAMERA_PORTS, Address, Login, looks_like_url, parse_url
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -23,6 +24,7 @@ else:
     import tomli as tomllib
 
 if TYPE_CHECKING:
+    from edgecap.audio.channels import Mixing
     from edgecap.captioner import Captioner
 
 VERSION = 1
@@ -31,6 +33,7 @@ _PATH_KEYS = {"state_dir", "path", "password_file", "ca_file", "cert_file", "key
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Score = Annotated[float, Meta(ge=0, le=1)]
+ChannelNumber = Annotated[int, Meta(ge=1, le=1024)]
 # TLS allows 255 bytes for the name of a protocol.
 AlpnName = Annotated[str, Meta(pattern=r"^[!-~]{1,255}\Z")]
 
@@ -48,6 +51,9 @@ def _check_unique(what: str, given: list[str]) -> None:
 
 class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A table of the file. Unknown keys are refused."""
+
+
+T = TypeVar("T", bound=Table)
 
 
 class ModelConfig(Table, frozen=True, kw_only=True):
@@ -69,10 +75,14 @@ class SourceConfig(Login, frozen=True, kw_only=True):
     name: str | None = None
     # dB SPL = dBFS + calibration_db
     calibration_db: Annotated[float, Meta(ge=0, le=200)] | None = None
+    channel: ChannelNumber | None = None
+    ca_file: str | None = None
 
     def __post_init__(self) -> None:
         Login.__post_init__(self)
         _check_name("source", self.name)
+        if self.ca_file is not None and not looks_like_url(self.input):
+            raise ValueError("only an rtsps:// camera takes a ca_file")
 
     @property
     def is_microphone(self) -> bool:
@@ -149,6 +159,7 @@ class Config(Table, frozen=True, kw_only=True):
     state_dir: str | None = None
     latitude: Annotated[float, Meta(ge=-90, le=90)] | None = None
     longitude: Annotated[float, Meta(ge=-180, le=180)] | None = None
+    channel: ChannelNumber | None = None
     model: ModelConfig = ModelConfig()
     sources: tuple[SourceConfig, ...] = (SourceConfig(input="mic"),)
     mqtt: MqttConfig = MqttConfig()
@@ -179,8 +190,7 @@ class Config(Table, frozen=True, kw_only=True):
         """Applies the SOURCE arguments of a command. One may name a configured source."""
         if not inputs:
             return self
-        known = {key: source for source in self.sources for key in (source.input, source.name)}
-        chosen = [known.get(text) or SourceConfig(input=text) for text in dict.fromkeys(inputs)]
+        chosen = [source for text in inputs for source in self.sources_for(text)]
         left_out = {source.name for source in self.sources} - {source.name for source in chosen}
         alerts = tuple(
             msgspec.structs.replace(rule, sources=rest)
@@ -189,6 +199,17 @@ class Config(Table, frozen=True, kw_only=True):
             or not rule.sources
         )
         return msgspec.structs.replace(self, sources=tuple(dict.fromkeys(chosen)), alerts=alerts)
+
+    def sources_for(self, text: str) -> list[SourceConfig]:
+        """The configured sources with that name, or with that input however it is spelled."""
+        named = [source for source in self.sources if source.name == text]
+        same = [source for source in self.sources if _is_same_input(source.input, text)]
+        return named or same or [SourceConfig(input=text)]
+
+    def mixing(self, source: SourceConfig) -> "Mixing":
+        from edgecap.audio.channels import Mixing
+
+        return Mixing(source.channel or self.channel, source.calibration_db is not None)
 
     def alerts_for(self, source: str) -> list[AlertConfig]:
         return [rule for rule in self.alerts if not rule.sources or source in rule.sources]
@@ -209,18 +230,27 @@ class Config(Table, frozen=True, kw_only=True):
 
 
 def load_config(path: str | Path | None = None, overrides: dict[str, Any] | None = None) -> Config:
+    return load_table(Config, path, overrides)
+
+
+def load_table(
+    kind: type[T], path: str | Path | None = None, overrides: dict[str, Any] | None = None
+) -> T:
     """Reads the file, if any, then applies `overrides`, keyed like "model.hop"."""
     settings = {} if path is None else _read_file(Path(path))
-    _validate(settings, f"{path}: ")
+    _validate(kind, settings, f"{path}: ")
     for dotted_key, value in (overrides or {}).items():
         table, _, key = dotted_key.rpartition(".")
         target = settings.setdefault(table, {}) if table else settings
         if key.startswith("password"):
             for rival in ("password", "password_file", "password_env"):
                 target.pop(rival, None)
+        if dotted_key == "channel":
+            for source in settings.get("sources", ()):
+                source.pop("channel", None)
         # A shell leaves the ~ of --state-dir=~/x as it is, and so does a service's environment.
         target[key] = os.path.expanduser(value) if key in _PATH_KEYS else value  # noqa: PTH111
-    return _validate(settings, "")
+    return _validate(kind, settings, "")
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -264,22 +294,34 @@ def is_file_input(text: str) -> bool:
     return text != "-" and not _is_microphone(text) and not looks_like_url(text)
 
 
+def _is_same_input(one: str, other: str) -> bool:
+    if is_file_input(one) and is_file_input(other):
+        with suppress(OSError, ValueError):
+            return Path(one).samefile(other)
+    elif looks_like_url(one) and looks_like_url(other):
+        with suppress(EdgecapError):
+            return parse_url(one, CAMERA_PORTS, "camera") == parse_url(
+                other, CAMERA_PORTS, "camera"
+            )
+    return one == other
+
+
 def _is_microphone(text: str) -> bool:
     return text == "mic" or text.startswith("mic:")
 
 
-def _validate(settings: dict[str, Any], origin: str) -> Config:
+def _validate(kind: type[T], settings: dict[str, Any], origin: str) -> T:
     try:
-        return msgspec.convert(settings, Config)
+        return msgspec.convert(settings, kind)
     except msgspec.ValidationError as error:
-        raise EdgecapError(origin + _explain(str(error))) from None
+        raise EdgecapError(origin + _explain(kind, str(error))) from None
 
 
-def _explain(message: str) -> str:
+def _explain(kind: type[Table], message: str) -> str:
     """Rewrites msgspec's message in the terms of the file."""
     problem, _, location = message.partition(" - at `$.")
     location = location.rstrip("`")
-    expected = _type_at(location)
+    expected = _type_at(kind, location)
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
         keys = [field.encode_name for field in expected.fields]
         close = difflib.get_close_matches(unknown[1].lower(), keys, n=1)
@@ -292,8 +334,8 @@ def _explain(message: str) -> str:
     return f"bad value for `{location}`: {problem}" if location else problem
 
 
-def _type_at(location: str) -> Any:
-    found: Any = msgspec.inspect.type_info(Config)
+def _type_at(kind: type[Table], location: str) -> Any:
+    found: Any = msgspec.inspect.type_info(kind)
     for step in re.findall(r"\w+", location):
         if isinstance(found, msgspec.inspect.UnionType):
             break

@@ -103,3 +103,17 @@ def test_a_broker_may_be_reached_over_websockets(url, port, path):
 
 def test_a_tilde_in_a_flag_is_the_home_folder():
     assert load_config(None, {"state_dir": "~/state"}).state_folder == Path.home() / "state"
+
+
+def test_a_source_keeps_its_settings_however_its_input_is_spelled(tmp_path, monkeypatch):
+    (tmp_path / "a.wav").touch()
+    (tmp_path / "link.wav").symlink_to("a.wav")
+    (tmp_path / "node.toml").write_text(
+        "[[sources]]\ninput = 'a.wav'\ncalibration_db = 110\n"
+        "[[sources]]\ninput = 'rtsp://camera/x'\ncalibration_db = 120"
+    )
+    monkeypatch.chdir(tmp_path)
+    config = load_config("node.toml")
+    spellings = ["a.wav", f"../{tmp_path.name}/./a.wav", "link.wav", "RTSP://Camera:554/x", "b.wav"]
+    sources = config.with_inputs(spellings).sources
+    assert [source.calibration_db for source in sources] == [110, 120, None]

@@ -13,7 +13,10 @@ PASSWORD = "p#ss@word/%1-marker"
 
 
 class Camera:
-    def __init__(self, program: str, folder: Path, recording: Path) -> None:
+    def __init__(
+        self, program: str, folder: Path, recording: Path, tls: tuple[Path, Path] | None = None
+    ) -> None:
+        """`tls` is a certificate and its key, with which `tls_url` is served too."""
         self.port = free_port()
         self.url = f"rtsp://127.0.0.1:{self.port}/street"
         self.feed: subprocess.Popen[bytes] | None = None
@@ -30,6 +33,14 @@ class Camera:
             "authInternalUsers": users,
             "paths": {"all_others": {}},
         }
+        if tls:
+            self.tls_url = f"rtsps://127.0.0.1:{(tls_port := free_port())}/street"
+            settings |= {
+                "rtspEncryption": "optional",
+                "rtspsAddress": f"127.0.0.1:{tls_port}",
+                "rtspServerCert": str(tls[0]),
+                "rtspServerKey": str(tls[1]),
+            }
         config = folder / "mediamtx.yml"
         config.write_text(json.dumps(settings))
         with self._log.open("wb") as log:

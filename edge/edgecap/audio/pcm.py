@@ -1,4 +1,4 @@
-"""Blocks of mono samples. Kept apart from `audio`, so that a microphone does not load FFmpeg."""
+"""Blocks of mono samples. Kept apart from `decoding`, so that a microphone does not load FFmpeg."""
 
 from typing import NamedTuple
 
@@ -52,12 +52,12 @@ class Resampler:
         return stream.resample_chunk(nothing, last=True) + self._offset
 
 
-def to_mono(channels: NDArray[np.generic]) -> Samples:
-    """Averages (channel, sample) PCM of any type, scaled so that full scale is 1."""
-    samples = channels.astype(np.float32)
+def to_float(pcm: NDArray[np.generic]) -> Samples:
+    """PCM of any type, scaled so that full scale is 1."""
     with np.errstate(invalid="ignore", over="ignore"):  # Callers look for non-finite samples.
-        mono: Samples = samples[0] if len(samples) == 1 else samples.mean(axis=0)
-    if channels.dtype.kind == "f":
-        return mono
-    half_range = np.float32(2 ** (8 * channels.dtype.itemsize - 1))
-    return (mono - half_range if channels.dtype.kind == "u" else mono) / half_range
+        samples = pcm.astype(np.float32, order="C")
+    if pcm.dtype.kind != "f":
+        samples /= np.float32(2 ** (8 * pcm.dtype.itemsize - 1))
+    if pcm.dtype.kind == "u":
+        samples -= 1
+    return samples

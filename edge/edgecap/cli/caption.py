@@ -2,19 +2,20 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import chain, islice
 
 import click
 
 from edgecap.cli import report_error
-from edgecap.cli.options import format_option, model_options
+from edgecap.cli.options import file_options, format_option
 from edgecap.cli.views import lines, subtitles
 from edgecap.cli.views.progress import file_progress
 from edgecap.config import Config
 from edgecap.errors import EdgecapError
 from edgecap.messages import Sound
+from edgecap.node.health import backend_line
 from edgecap.results import Caption
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ _SUBTITLES = {"srt": subtitles.srt, "vtt": subtitles.vtt}
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="FILE...")
-@model_options
+@file_options
 @format_option(*_SUBTITLES)
 @click.option(
     "--jobs",
@@ -39,13 +40,10 @@ def caption(config: Config, paths: tuple[str, ...], output_format: str, jobs: in
     """
     from edgecap.tools.recordings import caption_files, find_recordings
 
-    files, failed = [], False
-    for path in paths:
-        try:
-            files += find_recordings(path)
-        except EdgecapError as error:
-            report_error(error)
-            failed = True
+    files, errors = find_recordings(paths)
+    for problem in errors:
+        report_error(problem)
+    failed = bool(errors)
     if output_format in _SUBTITLES and len(files) > 1:
         raise EdgecapError(f"{output_format} holds the subtitles of one file; give just one")
     timeline = click.get_current_context().params["hop"] is not None
@@ -53,29 +51,43 @@ def caption(config: Config, paths: tuple[str, ...], output_format: str, jobs: in
     captioner = config.load_captioner()
     # Told after a first success, so that a bad file gets just its error.
     untold = config.model.backend == "auto"
+
+    def warn(file: str, remark: str) -> None:
+        progress.hide()
+        log.warning("%s: %s", "standard input" if file == "-" else file, remark)
+
     with (
-        closing(caption_files(captioner, config, files, timeline, jobs)) as results,
         file_progress(len(files)) as progress,
+        closing(caption_files(captioner, config, files, timeline, jobs, warn)) as results,
     ):
         for file, captions in zip(files, results, strict=True):
-            try:
-                _print(file, progress.aside_for(captions), output_format, named)
-            except EdgecapError as error:
+            faults: list[EdgecapError] = []
+            _print(file, progress.aside_for(_until_fault(captions, faults)), output_format, named)
+            if faults:
                 progress.hide()
-                report_error(error)
+                report_error(faults[0])
                 failed = True
-            else:
-                if untold:
-                    progress.hide()
-                    log.info("%s", lines.backend_line(captioner))
-                    untold = False
+            elif untold:
+                progress.hide()
+                log.info("%s", backend_line(captioner))
+                untold = False
             progress.advance()
     return int(failed)
+
+
+def _until_fault(captions: Iterable[Caption], faults: list[EdgecapError]) -> Iterator[Caption]:
+    """Ends in good order, so that the captions that a format holds back are still printed."""
+    try:
+        yield from captions
+    except EdgecapError as error:
+        faults.append(error)
 
 
 def _print(file: str, captions: Iterator[Caption], output_format: str, named: bool) -> None:
     # Looking ahead keeps a bad file from printing a header, and tells a timeline from a clip.
     head = list(islice(captions, 2 if output_format == "text" else 1))
+    if not head:
+        return
     if output_format in _SUBTITLES:
         for block in _SUBTITLES[output_format](chain(head, captions)):
             click.echo(block.encode())

@@ -37,10 +37,16 @@ _SETTINGS: dict[str, tuple[str, Any, str | None, str]] = {
         "Below this there is no caption. [default: the model's own]",
     ),
     "state-dir": ("state_dir", str, "DIR", "Folder for the outbox and built engines."),
+    "channel": (
+        "channel",
+        click.IntRange(1, 1024),
+        "N",
+        "Hear only this channel, counted from 1. [default: a mix of all]",
+    ),
     "mqtt": ("mqtt.url", str, "URL", "The broker, as mqtt://, mqtts://, ws:// or wss://HOST."),
     "node": ("node", str, "NAME", "This node's name in topics. [default: the host name]"),
 }
-MODEL_FLAGS = [flag for flag in _SETTINGS if flag not in ("mqtt", "node")]
+MODEL_FLAGS = [flag for flag in _SETTINGS if flag not in ("channel", "mqtt", "node")]
 
 # Credentials have no flags, since every user of a machine can read a command line.
 _SECRET_VARIABLES = {
@@ -80,6 +86,7 @@ def config_options(*flags: str) -> Callable[[Command], Command]:
 
 
 model_options = config_options(*MODEL_FLAGS)
+file_options = config_options(*MODEL_FLAGS, "channel")
 node_options = config_options(*_SETTINGS)
 
 

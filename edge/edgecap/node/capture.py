@@ -4,20 +4,23 @@ import logging
 import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Literal, NamedTuple
 
 from edgecap.audio.pcm import Block
 from edgecap.audio.sources.base import POLL_SECONDS, Source, Unusable
-from edgecap.errors import EdgecapError
 from edgecap.mqtt.backoff import Backoff
 from edgecap.node.clocks import AudioClock
+from edgecap.text import faults
 
 log = logging.getLogger(__name__)
 
 # At least 8 s of sound. The node empties it before each caption, so only a hung model fills it.
 _QUEUE_BLOCKS = 64
+# A loss stays a problem for this long, and those that follow it within this are not logged.
+LOSS_MEMORY_SECONDS = 60.0
 
 
 class CapturedBlock(NamedTuple):
@@ -43,10 +46,18 @@ class Capture:
         # The reader is woken once this many seconds have been queued in all. On an idle core,
         # waking it for every block would cost more than the captions do.
         self.wake_at = 0.0
-        self._queued_seconds = 0.0
+        self._queued_seconds = self._lost_by_source = 0.0
+        # When, and how many seconds. Only the newest fit, which bounds the memory.
+        self._recent_losses: deque[tuple[float, float]] = deque(maxlen=1024)
         self.follows_clock = source.live or not fast
         self._wake, self._wait_for_first = wake, wait_for_first
         self.thread = threading.Thread(target=self._run, name=source.name, daemon=True)
+
+    @property
+    def recently_lost(self) -> float:
+        """Seconds of audio. Any thread may ask."""
+        since = time.monotonic() - LOSS_MEMORY_SECONDS
+        return sum(seconds for when, seconds in self._recent_losses.copy() if when > since)
 
     def _run(self) -> None:
         source, backoff = self.source, Backoff()
@@ -76,9 +87,9 @@ class Capture:
                     if clock is None:
                         clock = AudioClock(now - block.seconds, own_crystal=self.source.live)
                         self._on_first_block()
-                    if self.follows_clock and (gap := clock.hear(block.seconds, now)):
-                        self.gaps += 1
-                        log.warning("%s: %.1f s of audio went missing", self.source.name, gap)
+                    self._note_loss(
+                        clock.hear(block.seconds, now) if self.follows_clock else 0, now
+                    )
                     self.last_block = block
                     self._put(CapturedBlock(block, clock.origin))
                     if self.source.stopping.is_set():
@@ -86,6 +97,17 @@ class Capture:
         finally:
             if clock is not None:
                 self._put(None)
+
+    def _note_loss(self, by_clock: float, now: float) -> None:
+        """A loss that the source knows of comes as silence, so it is not counted twice."""
+        by_source = self.source.losses.seconds
+        seconds = by_clock + (by_source - self._lost_by_source)
+        self._lost_by_source = by_source
+        if seconds > 0:
+            if not self.recently_lost:
+                log.warning("%s: %.1f s of audio went missing", self.source.name, seconds)
+            self.gaps += 1
+            self._recent_losses.append((now, seconds))
 
     def _on_first_block(self) -> None:
         if self.last_block is not None:
@@ -96,14 +118,13 @@ class Capture:
 
     def _on_failure(self, error: Exception) -> bool:
         """Says whether to try again."""
-        # Only our own messages are sure to hold no password.
-        cause = str(error) if isinstance(error, EdgecapError) else type(error).__name__
+        cause = faults.describe(error)
         worth_waiting = self._wait_for_first or self.last_block is not None
         retry = self.source.live and worth_waiting and not isinstance(error, Unusable)
         if not retry:
-            log.error("%s", cause)
+            log.error("%s", cause, exc_info=error)
         elif cause != self.error:
-            log.warning("%s: %s; trying again", self.source.name, cause)
+            log.warning("%s: %s; trying again", self.source.name, cause, exc_info=error)
         self.error, self.state = cause, "down"
         self._wake()
         return retry

@@ -10,7 +10,7 @@ from edgecap.audio.loudness import MAX_SAMPLE
 from edgecap.audio.pcm import Resampler, Samples
 from edgecap.captioner import Captioner
 from edgecap.messages import Fault
-from edgecap.node.capture import Capture
+from edgecap.node.capture import LOSS_MEMORY_SECONDS, Capture
 from edgecap.node.meter import Levels, Meter
 from edgecap.results import Caption
 
@@ -18,6 +18,8 @@ from edgecap.results import Caption
 _LONGEST_STEP_SECONDS = 60.0
 # A resampler may hand over this much more than it was just given.
 _RESAMPLER_SECONDS = 0.05
+# A stray packet or two is counted in `gaps`, but needs nobody's attention.
+_LEAST_LOSS_SECONDS = 0.5
 
 
 class Hop(NamedTuple):
@@ -64,7 +66,15 @@ class Pipeline:
     @property
     def problems(self) -> list[str]:
         """Faults of a source that still gives sound, one line for each."""
-        return []
+        if self.finished:
+            return []
+        problems = [self.capture.source.mixer.problem]
+        if (lost := self.capture.recently_lost) >= _LEAST_LOSS_SECONDS:
+            problems.append(
+                f"{lost:.1f} s of audio went missing in the last {LOSS_MEMORY_SECONDS:g} s; "
+                "check the source, its network and this machine's load"
+            )
+        return [problem for problem in problems if problem]
 
     def step(self) -> Hop | None:
         """Captions the next hop that is complete, or the newest one if the node is behind."""

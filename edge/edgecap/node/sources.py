@@ -21,30 +21,31 @@ def open_sources(config: Config, sample_rate: int = 16_000, fast: bool = False) 
     taken = {entry.name for entry in config.sources}
     sources = []
     for entry in config.sources:
-        source = _make(entry, config.health.source_timeout, sample_rate, fast)
+        source = _make(entry, config, sample_rate, fast)
         source.name = entry.name or _unused(source.name, taken)
         taken.add(source.name)
         sources.append(source)
     return sources
 
 
-def _make(entry: SourceConfig, timeout: float, sample_rate: int, fast: bool) -> Source:
+def _make(entry: SourceConfig, config: Config, sample_rate: int, fast: bool) -> Source:
+    timeout, mixing = config.health.source_timeout, config.mixing(entry)
     # Imported late, since FFmpeg takes memory that a node with only microphones can do without.
     if entry.is_microphone:
         from edgecap.audio.sources.microphone import Microphone
 
-        return Microphone(entry.input.partition(":")[2].strip(), sample_rate, timeout)
+        return Microphone(entry.input.partition(":")[2].strip(), sample_rate, timeout, mixing)
     if entry.input == "-":
         from edgecap.audio.sources.stdin import StandardInput
 
-        return StandardInput()
+        return StandardInput(mixing)
     if is_file_input(entry.input):
         from edgecap.audio.sources.file import File
 
-        return File(Path(entry.input), paced=not fast)
+        return File(Path(entry.input), paced=not fast, mixing=mixing)
     from edgecap.audio.sources.camera import Camera
 
-    return Camera(entry, timeout)
+    return Camera(entry.input, entry, timeout, entry.ca_file, mixing)
 
 
 def _unused(name: str, taken: set[str | None]) -> str:

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote, urlsplit
 import msgspec
 
 from edgecap.errors import EdgecapError
+from edgecap.text import faults
 
 BROKER_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 CAMERA_PORTS = {"rtsp": 554, "rtsps": 322}
@@ -54,6 +55,9 @@ class Address:
     path: str = field(default="", repr=False)
     username: str | None = None
     password: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        faults.remember_password(self.password)
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self._host_and_port}"

@@ -1,10 +1,11 @@
 """Captions for recordings: one file after another, or a folder shared among processes."""
 
+import logging
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import cache, partial
 from itertools import chain
@@ -12,7 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecap.audio.decoding import read_chunks, resampled
+from edgecap.audio.channels import Mixer, Warn
+from edgecap.audio.decoding import Recording, resampled
+from edgecap.audio.folders import describe_skipped, walk
+from edgecap.audio.losses import LostAudio, RecordingError
+from edgecap.audio.pcm import Samples
+from edgecap.audio.sources.base import Blocks
 from edgecap.audio.sources.stdin import StandardInput
 from edgecap.captioner import Captioner
 from edgecap.config import Config
@@ -21,75 +27,102 @@ from edgecap.inference.engine import MAX_CLIP_SECONDS
 from edgecap.results import Caption
 from edgecap.text.urls import looks_like_url
 
-# What counts as a recording inside a folder. A file that is named outright may have any suffix.
-SUFFIXES = frozenset(
-    f".{suffix}"
-    for kind in (
-        "aac ac3 aif aifc aiff amr ape au caf flac m4a mka mp2 mp3 oga ogg opus w64 wav wma wv",
-        "3gp avi flv m4v mkv mov mp4 mpeg mpg mts ogv ts webm wmv",
-    )
-    for suffix in kind.split()
-)
+log = logging.getLogger(__name__)
+
 _CODEC_PADDING_SECONDS = 0.1
 # Starting a process costs about as much as captioning this many files, or bytes.
 _FILES_WORTH_A_PROCESS = 25
 _BYTES_WORTH_A_PROCESS = 5_000_000
 
 
-def find_recordings(argument: str) -> list[str]:
-    """A folder stands for the recordings in and below it, in order of their paths."""
-    if looks_like_url(argument):
-        raise EdgecapError("`caption` reads files, not URLs; use `edgecap listen` for a camera")
-    if not os.path.isdir(argument):  # noqa: PTH112 (never raises)
-        return [argument]
-    found = sorted(
-        str(path)
-        for path in Path(argument).rglob("*")
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and not path.is_dir()
-    )
-    if not found:
-        raise EdgecapError(f"{argument} holds no audio or video files")
-    return found
+def find_recordings(arguments: Iterable[str]) -> tuple[list[str], list[EdgecapError]]:
+    """The files that the arguments stand for, and the errors. Logs what a folder leaves out."""
+    files: list[str] = []
+    errors: list[EdgecapError] = []
+    for argument in arguments:
+        if looks_like_url(argument):
+            errors.append(
+                EdgecapError(
+                    "this command reads files, not URLs; use `edgecap listen` for a camera"
+                )
+            )
+        elif not os.path.isdir(argument):  # noqa: PTH112 (never raises)
+            files.append(argument)
+        else:
+            folder = walk(argument)
+            files += folder.recordings
+            errors += folder.unreadable
+            if folder.skipped:
+                log.warning("%s: %s", argument, describe_skipped(argument, folder.skipped))
+            if not folder.recordings and not folder.unreadable:
+                errors.append(RecordingError(argument, "holds no audio or video files"))
+    return files, errors
 
 
-def caption_file(captioner: Captioner, file: str, timeline: bool) -> Iterator[Caption]:
-    """One caption for a short file, unless `timeline`. One for each hop of a long one."""
-    rate = captioner.sample_rate
+def read_recording(config: Config, file: str, warn: Warn) -> Blocks:
+    """A file, or - for standard input, at its own rate and mixed as `config` says."""
+    mixing = config.mixing(config.sources_for(file)[0])
     if file == "-":
-        chunks = resampled(StandardInput().blocks(), rate, "standard input")
-    else:
-        chunks = read_chunks(file, rate)
-    head, length = [np.zeros(0, np.float32)], 0
-    while not timeline:
-        if (chunk := next(chunks, None)) is None:
-            yield captioner.caption(np.concatenate(head))
-            return
+        return StandardInput(mixing, warn).blocks()
+    return Recording(file, Mixer(mixing, warn), warn).blocks()
+
+
+def caption_blocks(captioner: Captioner, blocks: Blocks, timeline: bool) -> Iterator[Caption]:
+    """One caption for a short recording, unless `timeline`. One for each hop of a long one.
+
+    LostAudio comes after the last caption.
+    """
+    rate, losses = captioner.sample_rate, []
+
+    def all_that_decodes() -> Iterator[Samples]:
+        try:
+            yield from resampled(blocks, rate)
+        except LostAudio as error:
+            losses.append(error)
+
+    chunks, head, length = all_that_decodes(), [np.zeros(0, np.float32)], 0
+    while not timeline and (chunk := next(chunks, None)) is not None:
         head.append(chunk)
         length += len(chunk)
         timeline = length > (MAX_CLIP_SECONDS + _CODEC_PADDING_SECONDS) * rate
-    yield from captioner.stream(chain(head, chunks))
+    if timeline:
+        yield from captioner.stream(chain(head, chunks))
+    elif (clip := np.concatenate(head)).any() or not losses:
+        yield captioner.caption(clip)
+    if losses:
+        raise losses[0]
 
 
 def caption_files(
-    captioner: Captioner, config: Config, files: Sequence[str], timeline: bool, jobs: int | None
+    captioner: Captioner,
+    config: Config,
+    files: Sequence[str],
+    timeline: bool,
+    jobs: int | None,
+    warn: Callable[[str, str], None],
 ) -> Generator[Iterable[Caption], None, None]:
     """The captions of each file, in order. Those of a bad file end in an EdgecapError.
 
-    Further processes load their own captioners from `config`.
+    Further processes load their own captioners from `config`. `warn` gets a file and a remark.
     """
     if jobs is None:
         # Processes would only take turns on a GPU.
         jobs = worthwhile_jobs(files) if captioner.backend == "onnx" else 1
     jobs = min(jobs, len(files))
     if jobs <= 1 or "-" in files:
-        yield from (caption_file(captioner, file, timeline) for file in files)
+        for file in files:
+            blocks = read_recording(config, file, partial(warn, file))
+            yield caption_blocks(captioner, blocks, timeline)
         return
     threads = max(min(config.model.threads, usable_cores() // jobs), 1)
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker)
     try:
         work = partial(_work, config, threads, timeline)
         batch = 1 + min(len(files) // (_FILES_WORTH_A_PROCESS * jobs), 7)
-        for captions, error in pool.map(work, files, chunksize=batch):
+        results = pool.map(work, files, chunksize=batch)
+        for file, (captions, remarks, error) in zip(files, results, strict=True):
+            for remark in remarks:
+                warn(file, remark)
             yield _replay(captions, error)
     except BrokenExecutor:
         raise EdgecapError("a worker process was killed; try again with fewer --jobs") from None
@@ -127,13 +160,15 @@ def _worker_captioner(config: Config, threads: int) -> Captioner:
 
 def _work(
     config: Config, threads: int, timeline: bool, file: str
-) -> tuple[list[Caption], EdgecapError | None]:
+) -> tuple[list[Caption], list[str], EdgecapError | None]:
     captions: list[Caption] = []
+    remarks: list[str] = []
     try:
-        captions.extend(caption_file(_worker_captioner(config, threads), file, timeline))
+        blocks = read_recording(config, file, remarks.append)
+        captions.extend(caption_blocks(_worker_captioner(config, threads), blocks, timeline))
     except EdgecapError as error:
-        return captions, error
-    return captions, None
+        return captions, remarks, error
+    return captions, remarks, None
 
 
 def _replay(captions: list[Caption], error: EdgecapError | None) -> Iterator[Caption]:

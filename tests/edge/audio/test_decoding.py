@@ -63,7 +63,7 @@ def test_a_track_that_starts_late_or_pauses_keeps_its_times(ffmpeg, suffix):
         ("mp4", (*PICTURES, "-movflags", "faststart")),
     ],
 )
-def test_a_cut_file_is_refused(ffmpeg, clips, suffix, options):
+def test_a_cut_file_is_reported(ffmpeg, clips, suffix, options):
     file = ffmpeg(f"a.{suffix}", "-i", clips["rain"], *options, "-t", 3)
     file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
     with pytest.raises(EdgecapError, match="cut short"):

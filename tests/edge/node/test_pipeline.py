@@ -9,7 +9,7 @@ from edgecap.node.sources import Source
 
 
 class Turns(Source):
-    """After each block, waits for the channel to do all that it can."""
+    """After each block, waits for the pipeline to do all that it can."""
 
     def __init__(self, rate, after_block):
         super().__init__("turns", "turns")
@@ -26,12 +26,12 @@ def test_the_loop_is_woken_when_a_hop_is_complete_and_seldom_otherwise(rate):
     wakes, turns = [], []
 
     def take_turn():
-        hops = list(iter(channel.step, None))
+        hops = list(iter(pipeline.step, None))
         turns.append((bool(wakes), bool(hops)))
         wakes.clear()
 
     capture = Capture(Turns(rate, take_turn), lambda: wakes.append(1), True, False)
-    channel = Pipeline(capture, Captioner(backend="onnx"))
+    pipeline = Pipeline(capture, Captioner(backend="onnx"))
     capture.thread.start()
     capture.thread.join()
     assert [woken for woken, complete in turns if complete] == [True] * 10

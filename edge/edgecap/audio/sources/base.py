@@ -1,11 +1,16 @@
 """What every source of sound offers."""
 
+import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 
+from edgecap.audio.channels import AUTOMATIC, Mixer, Mixing, Warn
+from edgecap.audio.losses import Losses
 from edgecap.audio.pcm import Block
 from edgecap.errors import EdgecapError
+
+log = logging.getLogger(__name__)
 
 # Short enough for a lively level meter, and long enough to cost few wake-ups.
 BLOCK_SECONDS = 0.125
@@ -23,11 +28,17 @@ class Source(ABC):
     # A live source has no end and its own clock, and is opened again when it fails.
     live = False
 
-    def __init__(self, name: str, description: str) -> None:
+    def __init__(
+        self, name: str, description: str, mixing: Mixing = AUTOMATIC, warn: Warn | None = None
+    ) -> None:
         self.name = name
         # Safe to publish: no password and no folder.
         self.description = description
         self.stopping = threading.Event()
+        self.warn: Warn = warn or (lambda text: log.warning("%s: %s", self.name, text))
+        self.mixer = Mixer(mixing, self.warn)
+        # What the source itself knows to be lost, and has replaced with silence.
+        self.losses = Losses()
 
     @abstractmethod
     def blocks(self) -> Blocks:

@@ -1,45 +1,79 @@
 """The sound track of an RTSP camera."""
 
+import errno
+import ssl
+
 import av
 
-from edgecap.audio.decoding import decode, open_container
+from edgecap.audio.channels import AUTOMATIC, Mixing
+from edgecap.audio.packets import has_audio, open_container
 from edgecap.audio.sources.base import BLOCK_SECONDS, Blocks, Source
-from edgecap.config import SourceConfig
+from edgecap.audio.track import Track
 from edgecap.errors import EdgecapError
 from edgecap.text import names
-from edgecap.text.urls import CAMERA_PORTS, parse_url
+from edgecap.text.urls import CAMERA_PORTS, Login, parse_url
 
-# After this many, a new connection is more likely to help than reading on.
-_BAD_PACKETS_ALLOWED = 100
 _OPTIONS = {
     "rtsp_transport": "tcp",
     # The camera then sends no video, which is nearly all of its traffic.
     "allowed_media_types": "audio",
     "analyzeduration": "500000",
 }
+# FFmpeg 8. Before it, RTSP takes no TLS options, and would connect without a check.
+_FIRST_LIBAVFORMAT_THAT_VERIFIES = 62
 
 
 class Camera(Source):
     live = True
 
-    def __init__(self, entry: SourceConfig, timeout: float) -> None:
-        self._login, self._timeout = entry, timeout
-        self._address = parse_url(entry.input, CAMERA_PORTS, "camera")
-        # A missing password file is a fault of the config, so it is found at the start.
-        self._address.with_login(entry)
-        super().__init__(names.make_safe(self._address.host, "camera"), str(self._address))
+    def __init__(
+        self,
+        url: str,
+        login: Login,
+        timeout: float,
+        ca_file: str | None = None,
+        mixing: Mixing = AUTOMATIC,
+    ) -> None:
+        """The camera's certificate is verified only if there is a `ca_file`."""
+        self._login, self._timeout, self._ca_file = login, timeout, ca_file
+        self._address = parse_url(url, CAMERA_PORTS, "camera")
+        # A missing password file or CA is a fault of the config, so it is found at the start.
+        self._address.with_login(login)
+        # FFmpeg 9 verifies unless told not to, and cameras make their own certificates.
+        self._options = _OPTIONS | {"tls_verify": "0"}
+        if ca_file is not None:
+            self._check_can_verify(ca_file)
+            self._options |= {"tls_verify": "1", "ca_file": ca_file}
+        super().__init__(names.make_safe(self._address.host, "camera"), str(self._address), mixing)
+
+    def _check_can_verify(self, ca_file: str) -> None:
+        if self._address.scheme != "rtsps":
+            raise EdgecapError(f"{self._address} has a ca_file but no TLS; use rtsps://")
+        if av.library_versions["libavformat"][0] < _FIRST_LIBAVFORMAT_THAT_VERIFIES:
+            raise EdgecapError(
+                f"PyAV {av.__version__} cannot verify a camera's certificate; "
+                "upgrade it with pip install 'av>=16', or remove the source's ca_file"
+            )
+        try:
+            ssl.create_default_context(cafile=ca_file)
+        except ssl.SSLError:
+            raise EdgecapError(f"{ca_file} holds no certificate in PEM") from None
+        except OSError as error:
+            raise EdgecapError(f"cannot read {ca_file}: {error.strerror}") from None
 
     def blocks(self) -> Blocks:
         url = self._address.with_login(self._login).url_with_secrets()
+        # A longer gap would have ended the connection, so it is a jump of the camera's clock.
+        track = Track(self.description, self.mixer, self.warn, BLOCK_SECONDS, self._timeout)
+        track.losses = self.losses
         try:
-            with open_container(url, options=_OPTIONS, timeout=self._timeout) as container:
-                tracks = container.streams.audio
-                if not tracks or tracks[0].codec_context is None:
+            with open_container(url, options=self._options, timeout=self._timeout) as container:
+                if not has_audio(container):
                     raise EdgecapError(
                         f"{self._address} sends no audio that can be decoded; "
                         "switch on the camera's microphone"
                     )
-                yield from decode(container, BLOCK_SECONDS, _BAD_PACKETS_ALLOWED)
+                yield from track.read(container, live=True)
             cause = "ended the stream"
         except av.FFmpegError as error:
             cause = self._explain(error)
@@ -55,4 +89,8 @@ class Camera(Source):
             return f"sent no audio for {self._timeout:g} s"
         if isinstance(error, av.InvalidDataError):
             return "does not answer, or has no audio stream at that path"
+        if self._ca_file and error.errno == errno.EIO:
+            return (
+                "failed the TLS check; its certificate must come from ca_file, and name this host"
+            )
         return f"cannot be read: {error.strerror}"

@@ -7,7 +7,8 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
-from edgecap.audio.decoding import read_blocks
+from edgecap.audio.channels import AUTOMATIC, Mixing
+from edgecap.audio.decoding import Recording
 from edgecap.audio.pcm import Block
 from edgecap.audio.sources.base import Blocks, Source
 from edgecap.errors import EdgecapError
@@ -20,13 +21,15 @@ _DECODING = threading.Lock()
 
 
 class File(Source):
-    def __init__(self, path: Path, paced: bool) -> None:
-        super().__init__(names.make_safe(path.stem, "file"), printable(path.name))
+    def __init__(self, path: Path, paced: bool, mixing: Mixing = AUTOMATIC) -> None:
+        super().__init__(names.make_safe(path.stem, "file"), printable(path.name), mixing)
         self._path, self._paced = path, paced
 
     def blocks(self) -> Blocks:
         due = time.monotonic()
-        with closing(read_blocks(self._path)) as blocks:
+        recording = Recording(self._path, self.mixer, self.warn)
+        self.losses = recording.track.losses
+        with closing(recording.blocks()) as blocks:
             # A named pipe has nothing to read ahead.
             for block in _read_ahead(blocks) if self._path.is_file() else blocks:
                 due += block.seconds

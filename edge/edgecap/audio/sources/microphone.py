@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from edgecap.audio.pcm import Block, to_mono
+from edgecap.audio.channels import AUTOMATIC, Mixing
+from edgecap.audio.pcm import Block, to_float
 from edgecap.audio.sources.base import BLOCK_SECONDS, POLL_SECONDS, Blocks, Source, Unusable
 from edgecap.errors import EdgecapError
 
@@ -23,11 +24,13 @@ _START_SECONDS = 30.0
 class Microphone(Source):
     live = True
 
-    def __init__(self, device_name: str, sample_rate: int, timeout: float) -> None:
+    def __init__(
+        self, device_name: str, sample_rate: int, timeout: float, mixing: Mixing = AUTOMATIC
+    ) -> None:
         """An empty name means the system's default input."""
-        super().__init__("mic", device_name or "the default microphone")
+        super().__init__("mic", device_name or "the default microphone", mixing)
         self._choice = [device_name, "words"]
-        self._format = [str(sample_rate), str(BLOCK_SECONDS)]
+        self._format = [str(sample_rate), str(BLOCK_SECONDS), str(mixing.channel or 0)]
         self._timeout = timeout
 
     def blocks(self) -> Blocks:
@@ -39,7 +42,7 @@ class Microphone(Source):
             while True:
                 data = recorder.read(2 * stream["frames"] * stream["channels"], self._timeout)
                 channels = np.frombuffer(data, np.int16).reshape(-1, stream["channels"]).T
-                yield Block(to_mono(channels), stream["rate"])
+                yield Block(self.mixer.mix(to_float(channels), stream["rate"]), stream["rate"])
 
 
 def list_inputs() -> list[dict[str, Any]]:

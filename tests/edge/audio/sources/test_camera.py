@@ -1,11 +1,20 @@
 import base64
 import signal
 import socket
+import subprocess
+import time
+from contextlib import closing
+from datetime import datetime
 from urllib.parse import quote
 
+import av
 import pytest
 
-from tests.rig import PATIENCE_SECONDS, free_port
+from edgecap import EdgecapError
+from edgecap.audio.sources.camera import Camera
+from edgecap.text.urls import Login
+from tests.rig import PATIENCE_SECONDS, find_program, free_port
+from tests.rig import camera as rig
 from tests.rig.camera import PASSWORD
 from tests.rig.command import http_get
 
@@ -121,3 +130,53 @@ def test_a_mistyped_url_is_explained_without_being_echoed(cli, arguments, cause)
     assert result.returncode == 1
     assert cause in result.stderr
     assert "marker" not in result.stderr
+
+
+def test_lost_packets_are_a_problem_and_leave_the_stamps_true(camera, listen):
+    camera.start_feed("-af", "asetnsamples=320,aselect=gt(mod(n\\,10)\\,2)", "-c:a", "pcm_mulaw")
+    node = listen(sources=[source(camera)])
+    node.wait_until(lambda: any("went missing" in line for line in node.health()["problems"]))
+    node.wait_until(lambda: node.health()["sources"]["gate"]["gaps"] >= 10)
+
+    def age_of_newest_stamp():
+        stamp = node.printed[-1]["end"].replace("Z", "+00:00")
+        return time.time() - datetime.fromisoformat(stamp).timestamp()
+
+    node.wait_until(lambda: abs(age_of_newest_stamp()) < 1)
+    assert node.log.count("went missing") == 1
+
+
+def test_a_certificate_is_verified_only_against_a_ca_file(tmp_path, street):
+    def certificate(name):
+        files = (tmp_path / f"{name}.crt", tmp_path / f"{name}.key")
+        command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=camera -addext"
+        names = "subjectAltName=IP:127.0.0.1"
+        arguments = [*command.split(), names, "-out", files[0], "-keyout", files[1]]
+        subprocess.run(arguments, check=True, capture_output=True)
+        return files
+
+    def first_block(url, ca_file):
+        login = Login(username="cam", password=PASSWORD)
+        with closing(
+            Camera(url, login, PATIENCE_SECONDS, ca_file and str(ca_file)).blocks()
+        ) as blocks:
+            return next(blocks)
+
+    program = find_program("mediamtx") or pytest.skip("mediamtx is not installed")
+    own, other = certificate("own"), certificate("other")
+    with closing(rig.Camera(program, tmp_path, street, own)) as camera:
+        url = camera.start_feed().tls_url
+        assert first_block(url, None).seconds
+        with pytest.raises(EdgecapError, match="has a ca_file but no TLS"):
+            first_block(camera.url, own[0])
+        if av.library_versions["libavformat"] < (62,):
+            with pytest.raises(EdgecapError, match="cannot verify"):
+                first_block(url, own[0])
+            return
+        assert first_block(url, own[0]).seconds
+        with pytest.raises(EdgecapError, match="failed the TLS check"):
+            first_block(url, other[0])
+        with pytest.raises(EdgecapError, match="failed the TLS check"):
+            first_block(url.replace("127.0.0.1", "localhost"), own[0])
+        with pytest.raises(EdgecapError, match="no certificate"):
+            first_block(url, own[1])
