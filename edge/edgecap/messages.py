@@ -188,6 +188,8 @@ class HealthMessage(Message, frozen=True, kw_only=True):
     broker: BrokerHealth | None
     clock_steps: Count
     time_doubtful: bool = False
+    # Lines that were dropped because standard output did not take them.
+    unprinted_lines: Count = 0
 
     @property
     def topic(self) -> str:
@@ -197,6 +199,8 @@ class HealthMessage(Message, frozen=True, kw_only=True):
 AnyMessage = (
     CaptionMessage | AlertMessage | DetectionMessage | LevelsMessage | StatusMessage | HealthMessage
 )
+# These are numbered, and pass through the outbox.
+SourceMessage = CaptionMessage | AlertMessage | DetectionMessage | LevelsMessage
 encode = msgspec.json.encode
 # What decoding may raise. In some releases of msgspec, its own error is no ValueError.
 MALFORMED = (msgspec.DecodeError, ValueError, RecursionError)

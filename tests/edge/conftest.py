@@ -10,7 +10,6 @@ import msgspec
 import numpy as np
 import pytest
 
-from edgecap import Captioner
 from edgecap.audio.decoding import read_audio
 from edgecap.config import Config
 from edgecap.node.runner import Node
@@ -85,17 +84,16 @@ def listen(background, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def siren_rule(clips):
-    """A rule for the class that the model hears most in the siren, whichever that is."""
-    event = Captioner(backend="onnx").caption(clips["siren"]).events[0]
-    return {"name": "siren", "event": event.id, "score": 0.1, "duration": 1, "release": 3}
+def bell_rule():
+    """A rule as a user would write it, with the default score."""
+    return {"event": "Bell", "duration": 1, "release": 3}
 
 
 @pytest.fixture
-def siren_node(listen, broker, siren_rule):
+def bell_node(listen, broker, bell_rule):
     def start(*arguments, **options):
         model = {"window": 2, "hop": 1}
-        return listen(*arguments, broker=broker, alerts=[siren_rule], model=model, **options)
+        return listen(*arguments, broker=broker, alerts=[bell_rule], model=model, **options)
 
     return start
 

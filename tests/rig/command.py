@@ -21,8 +21,9 @@ class Command:
         self, *arguments: object, program: Sequence[object] = EDGECAP, **options: Any
     ) -> None:
         command = [str(word) for word in (*program, *arguments)]
-        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **options}
-        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, **options)
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        options = pipes | options
+        self.process = subprocess.Popen(command, **options)
         self.lines: list[bytes] = []
         self._log: list[bytes] = []
         self._readers = [

@@ -68,6 +68,13 @@ class Mosquitto:
         else:
             self.process.send_signal(signal.SIGHUP)
 
+    def add_listener(self, *settings: str) -> int:
+        """Takes effect at the next start. Gives the port."""
+        port = free_port()
+        # Without the domain, a WebSocket listener takes no notice of its address.
+        self.settings += [f"listener {port} 127.0.0.1", "socket_domain ipv4", *settings]
+        return port
+
     def subscribe(self, topic: str = "#", **options: Any) -> "Subscriber":
         self._subscribers.append(Subscriber(options.pop("port", self.port), topic, **options))
         return self._subscribers[-1]

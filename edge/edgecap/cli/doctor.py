@@ -18,8 +18,9 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red", "skip": None}
 def doctor(config: Config, sources: tuple[str, ...], output_format: str) -> None:
     """Check the input, the model, the backend and the broker.
 
-    Takes the settings of `listen`, and publishes nothing. On a GPU it also compares each engine
-    with ONNX Runtime. The exit status is 1 if a check fails.
+    Takes the settings of `listen`. It publishes only on edgecap/NODE/doctor and
+    edgecap/NODE/SOURCE/doctor. On a GPU it also compares each engine with ONNX Runtime. The exit
+    status is 1 if a check fails.
     """
     from edgecap.tools.doctor import check_up
 

@@ -1,6 +1,5 @@
 """`edgecap listen`."""
 
-import logging
 import signal
 import sys
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from edgecap.cli import streams
 from edgecap.cli.options import format_option, node_options
 from edgecap.cli.views import lines
 from edgecap.config import Config
@@ -16,8 +16,6 @@ from edgecap.messages import CaptionMessage
 
 if TYPE_CHECKING:
     from edgecap.node.runner import Node
-
-log = logging.getLogger(__name__)
 
 Show = Callable[[CaptionMessage], None]
 
@@ -48,12 +46,26 @@ def listen(
     """
     from edgecap.node.runner import Node
 
+    streams.queue_log()
     if wait is None:
         wait = bool(config.mqtt.url or click.get_current_context().params["config_file"])
     node = Node(config.with_inputs(sources), fast=fast, wait_for_microphones=wait)
     _obey_signals(node)
-    with _open_view(node, None if quiet else output_format) as show:
-        return 0 if node.run(_forgiving(show) if config.mqtt.url else show) else 1
+    publishing = bool(config.mqtt.url)
+    # Where printing is the only output, or nothing is live, the reader sets the pace.
+    patient = fast or not publishing
+    with (
+        streams.queued_output(publishing, lambda: patient and not node.stopping) as output,
+        _open_view(node, None if quiet else output_format) as view,
+    ):
+
+        def show(message: CaptionMessage) -> None:
+            view(message)
+            if output.error and not publishing:
+                node.stop()
+
+        node.count_unprinted = lambda: output.dropped
+        return 0 if node.run(show) else 1
 
 
 def _obey_signals(node: "Node") -> None:
@@ -71,26 +83,6 @@ def _obey_signals(node: "Node") -> None:
     signal.signal(signal.SIGHUP, on_hangup)
     signal.signal(signal.SIGINT, on_stop)
     signal.signal(signal.SIGTERM, on_stop)
-
-
-def _forgiving(show: Show) -> Show:
-    """Captions that are printed to a full disk must not end a node that also publishes them."""
-    failing = False
-
-    def try_to_show(message: CaptionMessage) -> None:
-        nonlocal failing
-        try:
-            show(message)
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            if not failing:
-                log.warning("cannot print captions (%s); they are still published", error.strerror)
-            failing = True
-        else:
-            failing = False
-
-    return try_to_show
 
 
 def _open_view(node: "Node", output_format: str | None) -> AbstractContextManager[Show]:

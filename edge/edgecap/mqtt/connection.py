@@ -4,16 +4,13 @@ Each connection has a new paho client. Paho's own retries and queue are never us
 hide why a connection failed, and the second would send again what the outbox also sends again.
 """
 
-import hashlib
 import secrets
 import select
 import socket
 import ssl
 import time
-import uuid
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from paho.mqtt.client import MQTT_LOG_ERR, Client, MQTTMessage, WebsocketConnectionError
@@ -313,24 +310,8 @@ class Connection:
             self._cause = f" ({text.partition(': ')[2]})"
 
 
-def device_client_id(node: str, state_folder: Path) -> str:
-    """Differs between devices that share a config, yet stays the same across restarts.
-
-    A restarted node thus replaces its dead session, whose will would otherwise come later.
-    """
-    device = f"{uuid.getnode()} {socket.gethostname()} {state_folder.absolute()!a}"
-    return f"edgecap-{node}-{hashlib.sha256(device.encode()).hexdigest()[:8]}"
-
-
 def passing_client_id(purpose: str) -> str:
     return f"edgecap-{purpose}-{secrets.token_hex(4)}"
-
-
-def probe(settings: MqttConfig, node: str) -> str:
-    """Logs in and out, without disturbing a node that is running. Says what it reached."""
-    connection = Broker(settings).connect(passing_client_id(node))
-    connection.close()
-    return connection.description
 
 
 def clear_retained(settings: MqttConfig, topics: list[str]) -> None:

@@ -21,9 +21,10 @@ def alert_state_topic(node: str, source: str, alert: str) -> str:
     return f"{messages.alert_topic(node, source, alert)}/state"
 
 
-def discovery(config: Config, source_names: list[str], model: str) -> bytes:
+def components(config: Config, source_names: list[str]) -> dict[str, dict[str, Any]]:
+    """The node's entities, by their keys."""
     node = config.node
-    components: dict[str, dict[str, Any]] = {
+    found: dict[str, dict[str, Any]] = {
         "problem": {
             "platform": "binary_sensor",
             "name": "Problem",
@@ -46,16 +47,26 @@ def discovery(config: Config, source_names: list[str], model: str) -> bytes:
         for rule in config.alerts_for(source):
             entities[f"alert_{rule.topic_name}"] = _alert(node, source, rule.topic_name)
         for key, entity in entities.items():
-            components[f"{source}__{key}"] = entity | _availability(node, source)
-    for key, component in components.items():
+            found[f"{source}__{key}"] = entity | _availability(node, source)
+    for key, component in found.items():
         component["unique_id"] = f"edgecap.{node}.{key}"
+    return found
+
+
+def discovery(node: str, model: str, current: dict[str, Any], platforms: dict[str, str]) -> bytes:
+    """`platforms` has each entity that was ever announced.
+
+    Home Assistant keeps an entity that is merely left out, and removes one that has only its
+    platform.
+    """
+    removed = {key: {"platform": platform} for key, platform in platforms.items()}
     release = version("edgecap")
     device = {"identifiers": [f"edgecap_{node}"], "name": node, "model": model}
     return messages.encode(
         {
             "device": {**device, "manufacturer": "edgecap", "sw_version": release},
             "origin": {"name": "edgecap", "sw_version": release},
-            "components": components,
+            "components": removed | current,
         }
     )
 

@@ -1,11 +1,13 @@
 """The thread that keeps a node connected, and empties its outbox into the broker."""
 
 import logging
+import math
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 from paho.mqtt.client import MQTTMessage
@@ -14,19 +16,38 @@ from edgecap import messages
 from edgecap.errors import EdgecapError
 from edgecap.messages import BrokerHealth, StatusMessage
 from edgecap.mqtt.backoff import LASTING_SECONDS, Backoff
-from edgecap.mqtt.connection import Broker, BrokerError, Connection, Will
+from edgecap.mqtt.connection import Broker, BrokerError, Connection, Will, means_too_fast
 from edgecap.mqtt.outbox import Outbox, QueuedMessage
+from edgecap.mqtt.pacing import Pace, Quarantine
 
 log = logging.getLogger(__name__)
 
 _LONGEST_REFUSAL_WAIT = 300.0
 _ANSWER_SECONDS = 60.0
+# MQTT answers in order. A message that later ones have overtaken for this long was discarded.
+_OVERTAKEN_SECONDS = 10.0
 _GOODBYE_SECONDS = 2.0
+# Any other refusal may be for a message's size, so the smaller ones of its topic still go.
+_TOPIC_REFUSALS = ("Not authorized", "Topic name invalid", "Quota exceeded")
 _BRIEF_LINKS_THAT_SUGGEST_A_CLASH = 3
 
 
+class _Sent(NamedTuple):
+    topic: str
+    size: int
+    # None for a state.
+    entry: QueuedMessage | None
+    time: float
+
+
+class _Refusal(NamedTuple):
+    topic: str
+    size: int
+    cause: str
+
+
 class Publisher:
-    """Sends two kinds of thing, both with QoS 1.
+    """Sends two kinds of thing, both with QoS 1 where the broker has it.
 
     *Messages* pass through the outbox, and are sent in order until they are acknowledged.
     *States* are the latest value of a topic, and are sent again on each connection.
@@ -37,29 +58,38 @@ class Publisher:
         broker: Broker,
         outbox: Outbox,
         client_id: str,
-        node: str,
-        boot: str,
+        status: StatusMessage,
         resend_topic: str | None = None,
     ) -> None:
         """A message on `resend_topic` has all the states sent again."""
         self.address, self.outbox = broker.address, outbox
         self.connected = False
-        self._broker, self._client_id, self._boot = broker, client_id, boot
-        self._status_topic, self._resend_topic = messages.status_topic(node), resend_topic
+        self._broker, self._client_id, self._boot = broker, client_id, status.boot
+        self._status_topic, self._resend_topic = status.topic, resend_topic
         self._online, self._offline = (
-            messages.encode(StatusMessage(schema=messages.SCHEMA, node=node, state=s, boot=boot))
-            for s in ("online", "offline")
+            messages.encode(msgspec.structs.replace(status, state=state))
+            for state in ("online", "offline")
         )
         self._states = {self._status_topic: (self._online, True)}
         self._unsent_states: dict[str, None] = {}
         self._states_lock = threading.Lock()
-        # What each publish that awaits its answer was: an outbox entry, or a state's topic.
-        self._in_flight: dict[int, QueuedMessage | str] = {}
-        # Refused topics are passed over until the retry, so that they hold up no others.
-        self._refused_topics: set[str] = set()
+        # The publishes that await their answers, oldest first.
+        self._in_flight: dict[int, _Sent] = {}
+        self._last_answer, self._last_answer_refused = 0.0, False
+        self._overtaken: _Sent | None = None
+        self._link: Connection | None = None
+        self._pace, self._quarantine = Pace(), Quarantine()
+        # Why the broker wants us slower, until the outbox has been emptied.
+        self._throttled: str | None = None
+        # The size of a message that was passed over for being too large, by topic.
+        self._oversized: dict[str, int] = {}
+        # The boots of other nodes that are online under our name.
+        self._namesakes: set[str | None] = set()
+        # The least size that is passed over until the retry, so that it holds up no others.
+        self._refused_topics: dict[str, int] = {}
         self._refusal_backoff = Backoff(_LONGEST_REFUSAL_WAIT)
         self._retry_at = 0.0
-        self._refusal: tuple[str, str] | None = None
+        self._refusal: _Refusal | None = None
         self._link_error: str | None = None
         self._connections = self._refusals = 0
         self._stopping = False
@@ -84,8 +114,37 @@ class Publisher:
             connected=self.connected,
             reconnects=max(self._connections - 1, 0),
             refused=self._refusals,
-            error=self._link_error or (refusal and refusal[1]),
+            error=self._link_error or (refusal.cause if refusal else None),
         )
+
+    def payload_limit(self, topic: str) -> int | None:
+        """None until a broker has been reached."""
+        if (link := self._link) is None:
+            return None
+        # A broker that cut the link has not said what it would take.
+        held = self._quarantine.held_size(topic)
+        return held * 2 // 3 if held else link.payload_limit(topic)
+
+    def problems(self) -> list[str]:
+        """Faults of a link that is up. `health` has the error of one that is down."""
+        link, found = self._link, []
+        if link and not link.qos:
+            found.append("broker: it does not allow QoS 1, so messages can be lost")
+        if link and not link.retains:
+            found.append("broker: it does not retain messages, so new subscribers get no status")
+        if link and (oversized := self._oversized.copy()):
+            topic, size = next(iter(oversized.items()))
+            found.append(
+                f"broker: its packets have at most {link.max_packet_bytes} bytes, so a message "
+                f"of {size} on {topic} is held back; raise the limit"
+            )
+        if topics := self._quarantine.topics:
+            found.append(f"broker: {_cut_by(topics[0])}")
+        if throttled := self._throttled:
+            found.append(f"broker: {throttled}")
+        if self._namesakes:
+            found.append(f"node: {self._name_clash}")
+        return found
 
     def drain(self, seconds: float, give_up: Callable[[], bool]) -> None:
         """Waits for the outbox to empty, for at most that long."""
@@ -102,6 +161,10 @@ class Publisher:
         self.thread.join(2 * _GOODBYE_SECONDS if self.connected else 0.5)
         self._wake_writer.close()
 
+    @property
+    def _name_clash(self) -> str:
+        return f"another node publishes on {self._status_topic}; give each its own name"
+
     def _wake(self) -> None:
         with suppress(OSError):
             self._wake_writer.send(b"!")
@@ -116,11 +179,34 @@ class Publisher:
                 except EdgecapError as error:
                     was_linked = self._connections > connections
                     lasted = time.monotonic() - began if was_linked else 0.0
-                    brief_links = brief_links + 1 if 0 < lasted < LASTING_SECONDS else 0
+                    brief = 0 < lasted < LASTING_SECONDS
+                    if not brief:
+                        # The broker may return with new rules.
+                        self._refused_topics.clear()
+                    if brief and self._blame_a_message():
+                        backoff, brief_links = Backoff(), 0
+                        continue
+                    # A link that breaks with a message under way may be that message's doing.
+                    brief_links = brief_links + 1 if brief and not self._in_flight else 0
                     self._report(error, brief_links >= _BRIEF_LINKS_THAT_SUGGEST_A_CLASH)
                     if self._hurry.wait(backoff.next_wait(lasted)):
                         self._hurry.clear()
                         backoff = Backoff()
+
+    def _blame_a_message(self) -> bool:
+        """After a cut. Says whether the message that causes the cuts has been found."""
+        if self._link and means_too_fast(self._link.disconnect_reason):
+            self._slow_down(str(self._link.disconnect_reason))
+            return False
+        if self._last_answer_refused:
+            # Some brokers cut the link after each refusal, so an early retry would starve the rest.
+            self._retry_at = max(self._retry_at, time.monotonic() + 2 * LASTING_SECONDS)
+            return True
+        unanswered = [(sent.topic, sent.size) for sent in self._in_flight.values()]
+        found = self._quarantine.note_cut(unanswered, len(self._states), time.monotonic())
+        if found:
+            log.warning("%s: %s", self.address, _cut_by(unanswered[0][0]))
+        return found
 
     def _report(self, error: EdgecapError, suspect_clash: bool) -> None:
         cause = str(error)
@@ -136,8 +222,10 @@ class Publisher:
         try:
             self._connections += 1
             self._in_flight.clear()
-            self._retry_refused()
-            self._resend_states()
+            self._last_answer_refused = False
+            self._link, self._oversized, self._namesakes = link, {}, set()
+            self.outbox.rewind()
+            self._resend_states(set(self._states) - set(self._refused_topics))
             link.subscribe([topic for topic in (self._status_topic, self._resend_topic) if topic])
             log.info("connected with %s", link.description)
             self.connected, self._link_error = True, None
@@ -145,72 +233,138 @@ class Publisher:
             said_goodbye = self._say_goodbye(link)
         finally:
             self.connected = False
+            # What was acknowledged just before a cut need not be sent again.
+            self._take_answers(link)
             link.close(leave_will=not said_goodbye)
 
     def _pump(self, link: Connection) -> None:
-        last_answer = time.monotonic()
         while not self._stopping:
             self._fill(link)
-            link.poll(1.0, self._wake_reader)
+            wait = min(self._pace.wait(time.monotonic()) or 1.0, 1.0)
+            link.poll(0 if link.answers else wait, self._wake_reader)
             with suppress(BlockingIOError):
                 self._wake_reader.recv(4096, socket.MSG_DONTWAIT)
-            now = time.monotonic()
-            if link.answers or not self._in_flight:
-                last_answer = now
-            elif now - last_answer > _ANSWER_SECONDS:
-                raise BrokerError(f"{self.address} has stopped acknowledging messages")
             self._take_answers(link)
+            now = time.monotonic()
+            self._check_answers(link, now)
             while link.inbox:
                 self._on_message(link.inbox.pop(0))
+            if self._quarantine.release_if_due(now):
+                self._resend_states()
+                self.outbox.rewind()
             if self._refused_topics and now >= self._retry_at:
                 self._retry_refused()
+            if self._throttled and not self.outbox.depth:
+                self._throttled = None
+
+    def _check_answers(self, link: Connection, now: float) -> None:
+        if (oldest := next(iter(self._in_flight.values()), None)) is None:
+            return
+        if now - max(oldest.time, self._last_answer) > _ANSWER_SECONDS:
+            if len(self._in_flight) >= link.window:
+                self._slow_down("some got no answer")
+            raise BrokerError(f"{self.address} has stopped acknowledging messages")
+        if self._overtaken is oldest and now - oldest.time > _OVERTAKEN_SECONDS:
+            self._slow_down("some got no answer")
+            raise BrokerError(f"{self.address} has discarded messages")
+
+    def _room(self, link: Connection) -> int:
+        """How many messages may be sent now."""
+        window = 1 if self._quarantine.one_at_a_time else link.window
+        room = max(window - len(self._in_flight), 0)
+        if self._pace.rate:
+            return 0 if self._pace.wait(time.monotonic()) else min(room, 1)
+        return room
 
     def _fill(self, link: Connection) -> None:
         self._send_states(link)
-        while (room := link.window - len(self._in_flight)) > 0 and not self._stopping:
+        # Without QoS 1 nothing limits the window, so the link is tended after each batch.
+        while not (self._stopping or link.answers) and (room := self._room(link)):
             entries = self.outbox.take(room)
             if not entries:
                 break
-            flying = set(self._in_flight.values())
+            flying = {sent.entry for sent in self._in_flight.values()}
             for entry in entries:
-                if entry.topic not in self._refused_topics and entry not in flying:
-                    self._in_flight[link.publish(entry.topic, entry.payload)] = entry
+                refused = len(entry.payload) >= self._refused_topics.get(entry.topic, math.inf)
+                if not refused and entry not in flying:
+                    self._publish(link, entry.topic, entry.payload, entry=entry)
 
     def _send_states(self, link: Connection) -> None:
         with self._states_lock:
-            for topic in list(self._unsent_states)[: max(link.window - len(self._in_flight), 0)]:
+            while self._unsent_states and self._room(link):
+                topic = next(iter(self._unsent_states))
                 del self._unsent_states[topic]
-                self._in_flight[link.publish(topic, *self._states[topic])] = topic
+                self._oversized.pop(topic, None)
+                self._publish(link, topic, *self._states[topic])
+
+    def _publish(
+        self,
+        link: Connection,
+        topic: str,
+        payload: bytes,
+        retain: bool = False,
+        entry: QueuedMessage | None = None,
+    ) -> None:
+        """Passes over what the broker would cut the link for. The next link tries it again."""
+        if len(payload) > link.payload_limit(topic):
+            if not self._oversized:
+                log.warning("a message on %s is too large for %s", topic, self.address)
+            self._oversized[topic] = len(payload)
+        elif not self._quarantine.holds(topic, len(payload)):
+            now = time.monotonic()
+            sent = _Sent(topic, len(payload), entry, now)
+            self._in_flight[link.publish(topic, payload, retain)] = sent
+            self._pace.note_sent(now)
 
     def _take_answers(self, link: Connection) -> None:
         for message_id, reason in link.answers:
-            sent = self._in_flight.pop(message_id)
-            topic = sent if isinstance(sent, str) else sent.topic
-            if reason.is_failure:
-                self._on_refusal(topic, f"{self.address} refused {topic}: {reason}")
-                continue
-            if isinstance(sent, QueuedMessage):
-                self.outbox.remove(sent)
-            if self._refusal and self._refusal[0] == topic:
-                log.info("%s is accepted again", topic)
-                self._refusal, self._refusal_backoff = None, Backoff(_LONGEST_REFUSAL_WAIT)
+            self._last_answer = now = time.monotonic()
+            if message_id != (oldest := next(iter(self._in_flight))):
+                self._overtaken = self._in_flight[oldest]
+            topic, size, entry, _ = self._in_flight.pop(message_id)
+            self._quarantine.note_answer(topic)
+            self._last_answer_refused = reason.is_failure and not means_too_fast(reason)
+            # At the slowest pace the quota must be of another kind, and may be one topic's alone.
+            if means_too_fast(reason) and not self._pace.is_slowest:
+                self._refusals += 1
+                self._slow_down(str(reason))
+                self._resend_states({topic})
+                self.outbox.rewind()
+            elif reason.is_failure:
+                whole_topic = str(reason) in _TOPIC_REFUSALS
+                cause = f"{self.address} refused {topic}: {reason}"
+                self._on_refusal(_Refusal(topic, 0 if whole_topic or not entry else size, cause))
+            else:
+                self._pace.note_accepted(now)
+                if entry:
+                    self.outbox.remove(entry)
+                if self._refusal and self._refusal.topic == topic and size >= self._refusal.size:
+                    log.info("%s is accepted again", topic)
+                    self._refusal, self._refusal_backoff = None, Backoff(_LONGEST_REFUSAL_WAIT)
         link.answers.clear()
 
-    def _on_refusal(self, topic: str, cause: str) -> None:
+    def _slow_down(self, reason: str) -> None:
+        self._pace.slow_down(time.monotonic())
+        if self._throttled is None:
+            self._throttled = f"it limits the rate of messages ({reason}), so they go more slowly"
+            log.warning("%s: %s", self.address, self._throttled)
+
+    def _on_refusal(self, refusal: _Refusal) -> None:
+        topic, size, cause = refusal
         self._refusals += 1
         if not self._refused_topics:
             self._retry_at = time.monotonic() + self._refusal_backoff.next_wait()
-        self._refused_topics.add(topic)
+        self._refused_topics[topic] = min(size, self._refused_topics.get(topic, size))
         if self._refusal is None:
             log.warning("%s; it is kept, and will be tried again", cause)
-            self._refusal = (topic, cause)
+            self._refusal = refusal
 
     def _retry_refused(self) -> None:
         self._resend_states(self._refused_topics)
         self._refused_topics.clear()
         self.outbox.rewind()
 
-    def _resend_states(self, only: set[str] | None = None) -> None:
+    def _resend_states(self, only: Container[str] | None = None) -> None:
         with self._states_lock:
             topics = [topic for topic in self._states if only is None or topic in only]
             self._unsent_states.update(dict.fromkeys(topics))
@@ -224,10 +378,14 @@ class Publisher:
         with suppress(*messages.MALFORMED):
             status = msgspec.json.decode(message.payload, type=StatusMessage)
             if status.state == "offline":
-                # The will of an earlier session, which the broker has only now given up on.
+                # A namesake's, or the will of an earlier session that the broker has now given up.
+                self._namesakes.discard(status.boot)
                 self._resend_states({self._status_topic})
-            elif status.boot != self._boot:
-                log.warning("another node publishes on %s; give each its own name", message.topic)
+            elif status.boot != self._boot and status.boot not in self._namesakes:
+                log.warning("%s", self._name_clash)
+                self._namesakes.add(status.boot)
+                # This tells the newcomer of us.
+                self._resend_states({self._status_topic})
 
     def _say_goodbye(self, link: Connection) -> bool:
         self.set_state(self._status_topic, self._offline)
@@ -239,3 +397,10 @@ class Publisher:
             link.poll(0.1)
             self._take_answers(link)
         return True
+
+
+def _cut_by(topic: str) -> str:
+    return (
+        f"a message on {topic} makes it cut the link, and is held back; "
+        "check its limit on size, and its access rules"
+    )

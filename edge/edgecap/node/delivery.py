@@ -2,15 +2,18 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+
+import msgspec
 
 from edgecap import messages
 from edgecap.config import Config
-from edgecap.messages import AlertMessage, CaptionMessage, HealthMessage, OutboxHealth
+from edgecap.messages import AlertMessage, HealthMessage, OutboxHealth, SourceMessage, StatusMessage
 from edgecap.mqtt import home_assistant
-from edgecap.mqtt.connection import Broker, device_client_id
+from edgecap.mqtt.connection import Broker
 from edgecap.mqtt.outbox import Outbox
 from edgecap.mqtt.publisher import Publisher
+from edgecap.node import identity
 
 log = logging.getLogger(__name__)
 
@@ -20,29 +23,42 @@ class Delivery:
         self._config = config
         self._discovery = config.home_assistant.discovery
         self._outbox = Outbox(config.state_folder, round(config.outbox.max_mb * 1e6))
+        self._identity = identity.load(config.node, config.state_folder)
+        status = StatusMessage(
+            schema=messages.SCHEMA,
+            node=config.node,
+            state="online",
+            boot=boot,
+            latitude=config.latitude,
+            longitude=config.longitude,
+        )
         self.publisher = Publisher(
             broker,
             self._outbox,
-            config.mqtt.client_id or device_client_id(config.node, config.state_folder),
-            config.node,
-            boot,
+            config.mqtt.client_id or self._identity.client_id,
+            status,
             home_assistant.birth_topic(config) if self._discovery else None,
         )
         self._sync_at = time.monotonic() + config.outbox.sync_interval
         self._health_at = 0.0
         self._health_gist: object = None
+        self._health_is_cut = False
 
     def start(self, source_names: list[str], model: str) -> None:
+        config = self._config
         if self._discovery:
-            config = self._config
-            description = home_assistant.discovery(config, source_names, model)
+            current = home_assistant.components(config, source_names)
+            platforms = self._identity.entities
+            platforms |= {key: entity["platform"] for key, entity in current.items()}
+            description = home_assistant.discovery(config.node, model, current, platforms)
             self.publisher.set_state(home_assistant.config_topic(config), description)
             for source in source_names:
                 for rule in config.alerts_for(source):
                     self._set_alert_state(source, rule.topic_name, active=False)
+        identity.save(self._identity, config.state_folder)
         self.publisher.thread.start()
 
-    def send(self, message: CaptionMessage | AlertMessage) -> None:
+    def send(self, message: SourceMessage) -> None:
         self.publisher.send(message.topic, messages.encode(message))
         if self._discovery and isinstance(message, AlertMessage):
             self._set_alert_state(message.source, message.alert, message.state == "start")
@@ -53,10 +69,20 @@ class Delivery:
         if now >= self._sync_at:
             self._outbox.sync()
             self._sync_at = now + self._config.outbox.sync_interval
-        gist = ([s.state for s in health.sources.values()], health.problems, health.model)
+        limit = self.publisher.payload_limit(health.topic)
+        self._health_is_cut = limit is not None and len(messages.encode(health)) > limit
+        states = [source.state for source in health.sources.values()]
+        gist = (states, health.problems, health.model, self._health_is_cut)
         if now >= self._health_at or gist != self._health_gist:
-            self.publisher.set_state(health.topic, messages.encode(health))
+            self.publisher.set_state(health.topic, _encode_within(health, limit))
             self._health_at, self._health_gist = now + self._config.health.interval, gist
+
+    def problems(self) -> Iterator[str]:
+        if loss := self._outbox.recent_loss:
+            yield f"outbox: {loss}"
+        if self._health_is_cut:
+            yield "broker: its limit on packet size leaves sources out of health; raise the limit"
+        yield from self.publisher.problems()
 
     def outbox_health(self) -> OutboxHealth:
         outbox = self._outbox
@@ -83,3 +109,15 @@ class Delivery:
     def _set_alert_state(self, source: str, alert: str, active: bool) -> None:
         topic = home_assistant.alert_state_topic(self._config.node, source, alert)
         self.publisher.set_state(topic, b"ON" if active else b"OFF", retain=False)
+
+
+def _encode_within(health: HealthMessage, limit: int | None) -> bytes:
+    """Leaves out sources, and then all problems but the first, until the broker will take it."""
+    while limit is not None and len(messages.encode(health)) > limit:
+        if health.sources:
+            health = msgspec.structs.replace(health, sources=dict([*health.sources.items()][:-1]))
+        elif len(health.problems) > 1:
+            health = msgspec.structs.replace(health, problems=health.problems[:-1])
+        else:
+            break
+    return messages.encode(health)

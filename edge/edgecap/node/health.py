@@ -1,6 +1,7 @@
 """What a node says of its own condition."""
 
 import time
+from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,26 @@ FAULTS = {
     "dead": "the microphone gives no signal at all; check its wiring, and that it is not muted",
     "clipping": "the signal is clipping; lower the gain",
 }
+_RECENT_CAPTIONS = 30
+# Fewer are a passing stall.
+_SKIPS_THAT_ARE_A_PROBLEM = 5
+
+
+class RecentSkips:
+    """Tells whether a source keeps skipping windows."""
+
+    def __init__(self) -> None:
+        self.problem: str | None = None
+        self._skipped = 0
+        self._recent: deque[bool] = deque(maxlen=_RECENT_CAPTIONS)
+
+    def note_caption(self, skipped_in_all: int) -> None:
+        self._recent.append(skipped_in_all > self._skipped)
+        self._skipped = skipped_in_all
+        if sum(self._recent) >= _SKIPS_THAT_ARE_A_PROBLEM:
+            self.problem = "windows are being skipped; raise hop, or run fewer sources"
+        else:
+            self.problem = None
 
 
 def backend_line(captioner: "Captioner") -> str:

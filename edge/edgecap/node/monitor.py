@@ -109,6 +109,7 @@ def _metrics(health: HealthMessage) -> Iterator[MetricRow]:
         ("uptime_seconds", "Time since the node started.", health.uptime_s),
         ("problems", "Things that need an operator.", len(health.problems)),
         ("clock_steps_total", "Steps of the wall clock.", health.clock_steps),
+        ("unprinted_lines_total", "Lines that could not be printed.", health.unprinted_lines),
     ]
     if health.outbox and health.broker:
         values += [

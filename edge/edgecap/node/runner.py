@@ -66,19 +66,21 @@ class Node:
                 self.boot,
                 self._clock,
             )
+        self._skips = {name: health.RecentSkips() for name in self.pipelines}
         config.check_alert_sources(list(self.pipelines))
         self._delivery: Delivery | None = None
         self._systemd = Systemd()
         self._version = version("edgecap")
         self._started = self._last_chores = time.monotonic()
-        self._stopping = self._reload_wanted = False
+        self.count_unprinted: Callable[[], int] = lambda: 0
+        self.stopping = self._reload_wanted = False
         self._loader: threading.Thread | None = None
         self._loaded: Captioner | None = None
         self._reload_error: str | None = None
         self._announced: Captioner | None = None
 
     def stop(self) -> None:
-        self._stopping = True
+        self.stopping = True
         self._wake()
 
     def reload(self) -> None:
@@ -100,7 +102,7 @@ class Node:
             if self._broker:
                 self._delivery = Delivery(config, self._broker, self.boot)
                 self._delivery.start(list(self.pipelines), self.captioner.model_name)
-                stack.callback(self._delivery.finish, self.health, lambda: self._stopping)
+                stack.callback(self._delivery.finish, self.health, lambda: self.stopping)
             stack.callback(self._stop_sources)
             for pipeline in self.pipelines.values():
                 pipeline.capture.thread.start()
@@ -122,6 +124,10 @@ class Node:
         broker = delivery.publisher.health() if delivery else None
         hung = "node: its loop is stuck" if now - self._last_chores > _HUNG_SECONDS else None
         problems = [*health.problems(sources, outbox, broker), self._reload_error, hung]
+        for name, pipeline in self.pipelines.items():
+            lines = filter(None, [*pipeline.problems, self._skips[name].problem])
+            problems += [f"{name}: {line}" for line in lines]
+        problems += delivery.problems() if delivery else []
         return HealthMessage(
             schema=messages.SCHEMA,
             node=self.config.node,
@@ -138,17 +144,18 @@ class Node:
             broker=broker,
             clock_steps=self._clock.steps,
             time_doubtful=self._clock.doubtful,
+            unprinted_lines=self.count_unprinted(),
         )
 
     def _loop(self, show: Callable[[CaptionMessage], None]) -> None:
-        while not self._stopping and not all(p.finished for p in self.pipelines.values()):
+        while not self.stopping and not all(p.finished for p in self.pipelines.values()):
             if time.monotonic() - self._last_chores >= _CHORES_SECONDS:
                 self._do_chores()
             while not self._wakes.empty():
                 self._wakes.get()
             self._tend_reload()
             worked = [self._step(name, show) for name in self.pipelines]
-            if not any(worked) and not self._stopping:
+            if not any(worked) and not self.stopping:
                 with suppress(queue.Empty):
                     self._wakes.get(timeout=_CHORES_SECONDS)
 
@@ -158,6 +165,7 @@ class Node:
         hop = pipeline.step()
         if hop is None:
             return False
+        self._skips[name].note_caption(pipeline.skipped)
         self._clock.follow()
         self._announce_model()
         if message := reporter.caption(hop, self.captioner.model_name):

@@ -18,13 +18,14 @@ from edgecap.audio.loudness import level_dbfs, measure
 from edgecap.captioner import Captioner
 from edgecap.config import Config
 from edgecap.errors import EdgecapError
+from edgecap.inference.backends.onnx_probe import find_onnx_fault
 from edgecap.inference.backends.tensorrt.comparison import TOLERANCES, ComparingBackend, Difference
 from edgecap.inference.bundle import load_bundle
-from edgecap.mqtt.connection import probe
 from edgecap.node.alerts import find_label
 from edgecap.node.meter import diagnose
 from edgecap.node.sources import Source, open_sources
 from edgecap.text import faults
+from edgecap.tools.broker_check import try_broker
 from edgecap.tools.demo import RECORDING
 
 LISTEN_SECONDS = 1.0
@@ -51,6 +52,12 @@ def check_up(config: Config) -> Iterator[Finding]:
     if model.status == "fail":
         yield Finding("backend", "skip", "it needs the model")
         return
+    if onnx_fault := find_onnx_fault():
+        needs_onnx = config.model.backend == "onnx" or not _expects_gpu()
+        yield Finding("onnx", "fail" if needs_onnx else "warn", onnx_fault)
+        if needs_onnx:
+            yield Finding("backend", "skip", "it needs ONNX Runtime")
+            return
     try:
         captioner = config.load_captioner()
     except Exception as error:
@@ -59,7 +66,9 @@ def check_up(config: Config) -> Iterator[Finding]:
     if config.alerts:
         yield from _guarded("alerts", partial(_check_alerts, config, captioner))
     yield from _guarded("backend", partial(_check_backend, config, captioner))
-    if captioner.backend == "tensorrt":
+    if captioner.backend == "tensorrt" and onnx_fault:
+        yield Finding("gpu", "skip", "the comparison needs ONNX Runtime")
+    elif captioner.backend == "tensorrt":
         yield from _guarded("gpu", partial(_check_gpu, config))
 
 
@@ -121,8 +130,12 @@ def _check_state_folder(folder: Path) -> Outcomes:
 def _check_broker(config: Config) -> Outcomes:
     if config.mqtt.url is None:
         yield "skip", "none is set; give --mqtt mqtt://HOST:PORT to check one"
-    else:
-        yield "ok", probe(config.mqtt, config.node)
+        return
+    reached, objections = try_broker(config, [source.name for source in open_sources(config)])
+    for status, objection in objections:
+        yield status, f"{reached}: {objection}"
+    if not objections:
+        yield "ok", reached
 
 
 def _check_bundle(config: Config) -> Outcomes:
@@ -138,11 +151,14 @@ def _check_alerts(config: Config, captioner: Captioner) -> Outcomes:
 
 def _check_backend(config: Config, captioner: Captioner) -> Outcomes:
     choice = f"{captioner.backend} in {captioner.precision} ({captioner.backend_reason})"
+    running = (captioner.backend, captioner.precision)
     if config.model.backend == "auto" and captioner.backend != "tensorrt" and _expects_gpu():
         yield (
             "fail",
             f"the GPU is not used: {choice}; see docs/operating/jetson.md, or use --backend onnx",
         )
+    elif config.model.precision == "auto" and running == ("tensorrt", "float"):
+        yield "warn", f"{choice}; the bundle has no FP16 graphs, so export it again"
     else:
         yield "ok", choice
     started = time.perf_counter()

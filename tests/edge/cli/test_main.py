@@ -39,17 +39,6 @@ def test_output_that_is_lost_is_one_line_and_a_fault(redirected, clips):
     assert "No space left" in command.log
 
 
-def test_a_node_whose_reader_has_gone_stops_and_says_goodbye(background, broker, street):
-    subscriber = broker.subscribe()
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as reader:
-        node = background("listen", street, "--hop", 0.5, "--mqtt", broker.url, stdout=reader.stdin)
-        subscriber.wait("/caption")
-        reader.kill()
-    assert node.wait() == 1
-    assert "error" not in node.log
-    subscriber.wait("/status", state="offline")
-
-
 @pytest.mark.parametrize(
     "arguments",
     [

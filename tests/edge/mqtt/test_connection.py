@@ -8,7 +8,7 @@ from itertools import accumulate
 import paho.mqtt.client
 
 from edgecap.config import MqttConfig
-from edgecap.mqtt.connection import Broker, probe
+from edgecap.mqtt.connection import Broker
 from edgecap.mqtt.embedded import embedded_broker
 
 
@@ -28,12 +28,12 @@ def test_a_subscriber_that_is_minutes_behind_keeps_its_link(broker, monkeypatch)
     assert [message.payload for message in reader.inbox[:400]] == payloads[:400]
 
 
-def test_a_broker_that_ignores_mqtt_5_is_reached_all_the_same():
+def test_a_broker_that_ignores_mqtt_5_is_reached_all_the_same(probe):
     with embedded_broker() as url:
-        assert probe(MqttConfig(url=url), "n1").startswith("MQTT 3.1.1 ")
+        assert probe(MqttConfig(url=url)).startswith("MQTT 3.1.1 ")
 
 
-def test_a_broker_that_is_slow_at_first_is_not_taken_for_an_older_one(broker):
+def test_a_broker_that_is_slow_at_first_is_not_taken_for_an_older_one(broker, probe):
     broker.process.send_signal(signal.SIGSTOP)
     threading.Timer(3, broker.process.send_signal, [signal.SIGCONT]).start()
-    assert probe(MqttConfig(url=broker.url), "n1").startswith("MQTT 5 ")
+    assert probe(MqttConfig(url=broker.url)).startswith("MQTT 5 ")

@@ -1,7 +1,9 @@
 """Outages, restarts and full disks, against a real Mosquitto."""
 
 import json
+import os
 import resource
+import shutil
 import signal
 from itertools import pairwise
 
@@ -58,8 +60,8 @@ def test_captions_outlive_a_killed_node_and_arrive_in_order(listen, idle_broker,
     received = subscriber.on("/caption")
     assert received[: len(killed.printed)] == killed.printed
     assert received[-20:] == node.printed
-    # One more may have been stored, and not yet shown.
-    assert len(received) - len(killed.printed) - 20 in (0, 1)
+    # More may have been stored, and not yet shown.
+    assert [message["seq"] for message in received[:-20]] == list(range(len(received) - 20))
 
 
 def test_a_file_ends_with_status_0_and_says_what_is_left(listen, idle_broker, clips):
@@ -80,7 +82,9 @@ def test_a_killed_node_leaves_its_will(listen, broker, street):
 def test_a_full_outbox_drops_the_oldest_and_says_so(listen, idle_broker, street):
     node = listen(street, "--fast", broker=idle_broker, outbox={"max_mb": 0.05})
     node.wait_for_log("oldest messages are being dropped")
-    assert node.health()["outbox"]["dropped"] > 0
+    health = node.health()
+    assert health["outbox"]["dropped"] > 0
+    assert any("outbox: it has reached max_mb" in problem for problem in health["problems"])
 
 
 @pytest.mark.parametrize("room", [0, 12_000])
@@ -95,10 +99,53 @@ def test_on_a_full_disk_it_publishes_from_memory_and_recovers(listen, broker, st
     broker.process.send_signal(signal.SIGCONT)
     subscriber.wait("/caption", len(node.printed) + 3)
     psutil.Process(node.process.pid).rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
-    node.wait_until(lambda: not node.health()["problems"])
+    node.wait_until(lambda: "outbox" not in str(node.health()["problems"]))
     assert node.stop() == 0
     subscriber.wait("/status", state="offline")
     assert list({m["seq"]: m for m in subscriber.on("/caption")}.values()) == node.printed
+
+
+def test_a_backlog_is_sent_from_a_disk_that_has_turned_read_only(
+    listen, idle_broker, street, clips, tmp_path
+):
+    killed = listen(street, "--fast", broker=idle_broker)
+    killed.wait_until(lambda: len(killed.lines) >= 50)
+    killed.kill()
+    for path in [*(tmp_path / "state").iterdir(), tmp_path / "state"]:
+        path.chmod(0o500)
+    # Root would write all the same.
+    bound = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    node = listen(street, broker=idle_broker, process={"program": [*bound, *EDGECAP]})
+    node.wait_for_log("messages wait in memory")
+    node.wait_for_more()
+    assert node.health()["outbox"]["depth"] > len(killed.printed)
+    subscriber = restart_with_subscriber(idle_broker, node)
+    subscriber.wait("/caption", boot=node.printed[0]["boot"])
+    assert subscriber.on("/caption")[: len(killed.printed)] == killed.printed
+    node.wait_until(lambda: node.health()["outbox"]["depth"] == 0)
+    (tmp_path / "state").chmod(0o700)
+
+
+def test_a_removed_state_folder_costs_no_message(listen, idle_broker, street, clips, tmp_path):
+    first = listen(street, broker=idle_broker)
+    first.wait_for_more(4)
+    first.process.send_signal(signal.SIGSTOP)
+    shutil.rmtree(tmp_path / "state")
+    first.process.send_signal(signal.SIGCONT)
+    first.wait_for_log("was removed; it is back")
+    assert first.stop() == 0
+    assert f"{len(first.printed)} messages remain" in first.log
+    subscriber = idle_broker.start().subscribe()
+    assert listen(clips["dog"], "--fast", broker=idle_broker).wait() == 0
+    assert subscriber.wait("/rain/caption", len(first.printed)) == first.printed
+
+
+def test_the_place_is_in_the_status_and_in_the_will(listen, broker, street):
+    subscriber, place = broker.subscribe(), {"latitude": 52.37, "longitude": -4.9}
+    node = listen(street, broker=broker, **place)
+    subscriber.wait("/status", state="online", **place)
+    node.kill()
+    subscriber.wait("/status", state="offline", **place)
 
 
 def test_a_second_node_on_the_state_folder_is_refused(listen, broker, street):
@@ -118,6 +165,13 @@ def test_nodes_from_a_copied_config_stay_connected_and_name_the_clash(listen, br
     first.wait_for_log("another node publishes on edgecap/n1/status")
     second.wait_for_more(4)
     assert [node.health()["broker"]["reconnects"] for node in (first, second)] == [0, 0]
+
+    def names_the_clash(node):
+        return any("another node" in problem for problem in node.health()["problems"])
+
+    wait_for(lambda: names_the_clash(first) and names_the_clash(second))
+    second.kill()
+    first.wait_until(lambda: not names_the_clash(first))
 
 
 def test_a_shared_client_id_is_named(listen, broker, street):

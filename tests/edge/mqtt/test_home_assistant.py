@@ -27,12 +27,26 @@ def test_all_states_are_sent_again_when_home_assistant_starts(listen, broker, st
     rig.wait_for(lambda: alert_states() == [b"OFF", b"OFF"])
 
 
+def test_what_leaves_the_config_is_announced_as_removed(listen, broker, clips):
+    def announced(*names, **tables):
+        node = listen(*(clips[n] for n in names), "--fast", broker=broker, **DISCOVERY, **tables)
+        assert node.wait() == 0
+        components = broker.subscribe().wait("/config")[0]["components"]
+        return {key: entity for key, entity in components.items() if len(entity) == 1}
+
+    assert announced("dog", "rain", alerts=[{"event": "Dog", "sources": ["dog"]}]) == {}
+    sensor, alert = {"platform": "sensor"}, {"platform": "binary_sensor"}
+    removed = {"dog__alert_dog": alert, "rain__caption": sensor, "rain__level": sensor}
+    assert announced("dog") == removed
+    assert announced("dog", "rain") == {"dog__alert_dog": alert}
+
+
 @pytest.mark.skipif(not PYTHON, reason="`make check-home-assistant` installs Home Assistant")
 def test_home_assistant_itself_shows_the_node(
-    siren_node, broker, background, looped, street, tmp_path, cli
+    bell_node, listen, broker, background, looped, street, tmp_path, cli
 ):
     sources = [{"input": "-", "name": "road", "calibration_db": 120}, {"input": street}]
-    node = siren_node(sources=sources, process={"stdin": subprocess.PIPE}, **DISCOVERY)
+    node = bell_node(sources=sources, process={"stdin": subprocess.PIPE}, **DISCOVERY)
     node.wait_for_log("connected with")
     script = Path(rig.__file__).with_name("home_assistant.py")
     home = background(tmp_path, broker.port, program=[PYTHON, "-I", script])
@@ -51,14 +65,14 @@ def test_home_assistant_itself_shows_the_node(
         return state not in ("unknown", "unavailable")
 
     assert wait_for("sensor.n1_rain_level", known)["unit_of_measurement"] == "dBFS"
-    siren = looped("siren", 600).read_bytes()
-    chunks = (siren[start : start + 2 * RATE] for start in range(0, len(siren), 2 * RATE))
+    bells = looped("bells", 600).read_bytes()
+    chunks = (bells[start : start + 2 * RATE] for start in range(0, len(bells), 2 * RATE))
 
     def alarmed():
         node.process.stdin.write(next(chunks))
         node.process.stdin.flush()
         node.wait_for_more()
-        return entities()["binary_sensor.n1_road_siren"]["state"] == "on"
+        return entities()["binary_sensor.n1_road_bell"]["state"] == "on"
 
     home.wait_until(alarmed)
     level = wait_for("sensor.n1_road_level", known)
@@ -67,7 +81,7 @@ def test_home_assistant_itself_shows_the_node(
     caption = wait_for("sensor.n1_road_caption", known)
     assert caption["state"] in [message["caption"] or "nothing" for message in node.printed]
     assert caption["events"]
-    wait_for("binary_sensor.n1_road_siren", lambda state: state == "off")
+    wait_for("binary_sensor.n1_road_bell", lambda state: state == "off")
 
     # The pipe has run dry, so that source alone goes down.
     wait_for("sensor.n1_road_caption", lambda state: state == "unavailable")
@@ -75,6 +89,11 @@ def test_home_assistant_itself_shows_the_node(
     assert known(entities()["sensor.n1_rain_caption"]["state"])
     node.kill()
     home.wait_until(lambda: {each["state"] for each in entities().values()} == {"unavailable"})
+
+    smaller = listen(street, broker=broker, **DISCOVERY)
+    left = {"binary_sensor.n1_problem", "sensor.n1_rain_caption", "sensor.n1_rain_level"}
+    home.wait_until(lambda: set(entities()) == left)
+    assert smaller.stop() == 0
     assert cli("forget", "n1", "--mqtt", broker.url).returncode == 0
     home.wait_until(lambda: not entities())
     assert home.log == ""

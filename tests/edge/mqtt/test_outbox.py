@@ -1,3 +1,4 @@
+import random
 import shutil
 import sqlite3
 import tempfile
@@ -6,11 +7,12 @@ from pathlib import Path
 
 import psutil
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgecap.errors import EdgecapError
 from edgecap.mqtt.outbox import FILE_NAME, Outbox
+from edgecap.mqtt.outbox_file import PAGE_BYTES, OutboxFile
 
 ROOM = 10_000_000
 STORED_V1 = Path(__file__).with_name("outbox_v1.sqlite")
@@ -111,8 +113,11 @@ def test_a_torn_log_costs_only_the_newest_messages(tmp_path):
         (lambda data: data[:40_000] + bytes(3000) + data[43_000:], 180),
         (lambda data: data.replace(payload(70), payload(999)), 199),
         (lambda data: b"not a database" * 500, 0),
+        (lambda data: bytes(100) + data[100:], 200),
+        (lambda data: bytes(4096) + data[4096:], 200),
+        (lambda data: bytes(8192) + data[8192:], 190),
     ],
-    ids=["cut", "hole", "changed byte", "replaced"],
+    ids=["cut", "hole", "changed byte", "replaced", "header", "root", "two blocks"],
 )
 def test_a_damaged_file_gives_up_what_is_whole_and_works_on(tmp_path, damage, at_least):
     with closing(Outbox(tmp_path, ROOM)) as outbox:
@@ -123,9 +128,72 @@ def test_a_damaged_file_gives_up_what_is_whole_and_works_on(tmp_path, damage, at
         outbox.put("topic", payload(200))
         numbers = numbers_in(outbox)
         assert outbox.error is None
+        assert "damaged" in outbox.recent_loss
     assert numbers == sorted(set(numbers))
-    assert at_least < len(numbers) <= 200
+    assert at_least < len(numbers) <= 201
     assert numbers[-1] == 200
+
+
+def test_a_damaged_file_is_kept_and_its_loss_counted_and_nothing_sent_returns(tmp_path):
+    with closing(Outbox(tmp_path, ROOM)) as outbox:
+        fill(outbox, 300)
+        outbox.sync()
+        for entry in outbox.take(100):
+            outbox.remove(entry)
+    file = tmp_path / FILE_NAME
+    damaged = bytes(100) + file.read_bytes()[100:].replace(payload(250), bytes(400))
+    file.write_bytes(damaged)
+    with closing(Outbox(tmp_path, ROOM)) as outbox:
+        assert numbers_in(outbox) == [n for n in range(100, 300) if n != 250]
+        assert outbox.dropped == 1
+    assert file.with_suffix(".damaged").read_bytes() == damaged
+
+
+@given(st.lists(st.integers(1, 9000), max_size=30), st.integers(0, 30), st.booleans())
+def test_our_reader_agrees_with_sqlite(sizes, sent, synced):
+    with tempfile.TemporaryDirectory() as folder, closing(Outbox(Path(folder), ROOM)) as outbox:
+        for size in sizes:
+            outbox.put("topic", random.Random(size).randbytes(size))
+        for entry in outbox.take(sent):
+            outbox.remove(entry)
+        outbox.put("last", b"1")
+        if synced:
+            outbox.sync()
+        outbox.rewind()
+        file = OutboxFile(Path(folder, FILE_NAME))
+        rows = [(row.id, row.topic.decode(), row.payload) for row in file.rows()]
+        assert (rows, file.whole) == (outbox.take(100), True)
+
+
+@settings(max_examples=30)
+@given(st.lists(st.tuples(st.integers(0, 11), st.integers(0, 40), st.binary(max_size=30))))
+def test_no_damage_yields_a_message_that_was_not_put(changes):
+    with tempfile.TemporaryDirectory() as folder:
+        with closing(Outbox(Path(folder), ROOM)) as outbox:
+            fill(outbox, 40)
+        with Path(folder, FILE_NAME).open("r+b") as file:
+            for page, offset, data in [*changes, (0, 0, bytes(100))]:
+                file.seek(page * PAGE_BYTES + offset)
+                file.write(data)
+        with closing(Outbox(Path(folder), ROOM)) as outbox:
+            found = numbers_in(outbox)
+        assert set(found) <= set(range(40))
+        assert changes or found == list(range(40))
+
+
+def test_messages_in_a_folder_that_cannot_be_made_again_are_not_called_stored(tmp_path):
+    folder = tmp_path / "state"
+    with closing(Outbox(folder, ROOM)) as outbox:
+        fill(outbox, 12)
+        shutil.rmtree(folder)
+        folder.touch()
+        outbox.sync()
+        assert (outbox.in_memory_only, "removed" in outbox.error) == (12, True)
+        folder.unlink()
+        outbox.sync()
+        assert (outbox.in_memory_only, outbox.error) == (0, None)
+    with closing(Outbox(folder, ROOM)) as outbox:
+        assert numbers_in(outbox) == list(range(12))
 
 
 def test_an_outbox_of_version_1_opens(tmp_path):

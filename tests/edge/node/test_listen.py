@@ -141,6 +141,7 @@ def test_a_slow_model_skips_to_the_newest_window(node_in_thread, street, monkeyp
     assert seconds(made[-1].end) - seconds(made[0].end) >= 2
     assert source.skipped_windows >= 3
     assert source.lag_s >= 0.5
+    wait_for(lambda: any("rain: windows are being skipped" in p for p in node.health().problems))
 
 
 def test_health_is_retained_and_served_on_loopback(listen, broker, street):
@@ -217,7 +218,7 @@ def test_a_node_with_a_microphone_and_a_broker_imports_nothing_heavy(
     assert not imported & {"torch", "av", "rich", "amqtt", "prometheus_client"}
 
 
-def test_a_node_writes_only_its_outbox_and_connects_only_to_its_broker(
+def test_a_node_writes_only_its_state_and_connects_only_to_its_broker(
     listen, broker, street, tmp_path, monkeypatch
 ):
     """ONNX Runtime's telemetry would leave a device id and a queue of events in the home."""
@@ -232,4 +233,8 @@ def test_a_node_writes_only_its_outbox_and_connects_only_to_its_broker(
     assert [link.raddr for link in links if link.raddr] == [("127.0.0.1", broker.port)]
     assert node.stop() == 0
     assert list(home.iterdir()) == []
-    assert [path.name for path in (tmp_path / "state").iterdir()] == ["outbox.sqlite"]
+    written = {path.name for path in (tmp_path / "state").iterdir()}
+    assert written == {
+        "outbox.sqlite",
+        "identity.json",
+    }

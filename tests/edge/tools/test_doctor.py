@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from edgecap.audio.pcm import Block
 from edgecap.config import load_config
 from edgecap.inference.bundle import SHIPPED_BUNDLE
+from edgecap.mqtt.embedded import embedded_broker
 from edgecap.node.sources import Source
 from edgecap.tools import doctor as checks
 from tests.rig.sounds import tone, write_wav
@@ -31,6 +33,10 @@ def statuses(findings):
 
 def test_a_healthy_node_passes_and_leaves_no_trace(doctor, clips, broker, tmp_path):
     status, findings = doctor(clips["dog"], "--mqtt", broker.url, "--state-dir", tmp_path / "new")
+    after = broker.subscribe()
+    after.client.publish("marker", "{}")
+    after.wait("marker")
+    assert [message.topic for message in after.received] == ["marker"]
     assert status == 0
     assert statuses(findings) == dict.fromkeys(
         ["input", "state", "broker", "model", "backend"], "ok"
@@ -51,6 +57,45 @@ def test_every_fault_is_reported_in_one_run(doctor, idle_broker, tmp_path):
     assert statuses(findings) == failed | {"backend": "skip"}
     assert "absent.wav" in findings["input"][1]
     assert "damaged" in findings["model"][1]
+
+
+def broker_findings(url, protocol):
+    config = load_config(None, {"node": "n1", "mqtt.url": url, "mqtt.protocol": protocol})
+    return list(checks._guarded("broker", lambda: checks._check_broker(config)))
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+@pytest.mark.parametrize(
+    ("setting", "access", "named"),
+    [
+        ("retain_available false", None, "retain"),
+        ("max_qos 0", None, "QoS 1"),
+        ("max_packet_size 400", None, "too few for some captions|lost the connection"),
+        (None, "topic read #", "edgecap/n1/doctor"),
+        (None, "topic readwrite edgecap/n1/+", "edgecap/n1/mic/doctor"),
+    ],
+)
+def test_a_broker_that_lacks_what_a_node_needs_fails(idle_broker, protocol, setting, access, named):
+    idle_broker.max_queued_messages = 1000
+    if setting:
+        idle_broker.settings.append(setting)
+    else:
+        idle_broker.set_access(access + "\n")
+    (finding,) = broker_findings(idle_broker.start().url, protocol)
+    assert finding.status == "fail"
+    assert re.search(named, finding.detail)
+
+
+def test_a_broker_that_speaks_only_mqtt_3_passes():
+    with embedded_broker() as url:
+        assert [finding.status for finding in broker_findings(url, "3.1.1")] == ["ok"]
+
+
+def test_a_runtime_that_aborts_is_named_and_never_loaded(monkeypatch, clips):
+    monkeypatch.setattr(checks, "find_onnx_fault", lambda: "cores are offline")
+    config = load_config(None, {"model.backend": "onnx"}).with_inputs([str(clips["dog"])])
+    *_, onnx, backend = checks.check_up(config)
+    assert (onnx, backend.status) == (("onnx", "fail", "cores are offline"), "skip")
 
 
 def test_a_bad_setting_is_a_finding(cli, clips):
