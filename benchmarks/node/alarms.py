@@ -1,10 +1,13 @@
-"""How often alert rules fire on sounds that are no emergency."""
+"""How often alert rules fire on sounds that are no emergency, and on a real siren."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.node.stage import HOP_SECONDS, Rows, Testbed
 from edgecap import Caption, Captioner
+from edgecap.audio.decoding import read_audio
 from edgecap.config import AlertConfig
 from edgecap.node.alerts import Alert, find_label
 from tests.rig.sounds import NUISANCES, nuisance
@@ -18,6 +21,8 @@ RULES = (
 # Real recordings, laid out as in the model card. They are left out where they are absent.
 _AMBIENCES = Path("../shared/data/ambience/blanket")
 _LOOP_SECONDS = 600
+_SIREN = Path("tests/clips/siren.opus")
+_SIRENS, _SIREN_SECONDS = 10, 30
 
 
 def measure(_: Testbed) -> Rows:
@@ -27,6 +32,15 @@ def measure(_: Testbed) -> Rows:
         yield _row(name, [captioner.stream(nuisance(name, _LOOP_SECONDS))], captioner)
     if files := sorted(_AMBIENCES.glob("*.opus")):
         yield _row(f"{len(files)} real ambiences", list(map(captioner.stream, files)), captioner)
+    # A rule that never fires raises no false alarm, so this row shows what it misses.
+    rate = captioner.sample_rate
+    siren = np.resize(read_audio(_SIREN, rate), _SIREN_SECONDS * rate)
+    gains = np.geomspace(1, 0.03, _SIRENS, dtype=np.float32)
+    streams = [captioner.stream(siren * gain) for gain in gains]
+    yield (
+        *_row(f"a real siren at {_SIRENS} levels, each due an alert", streams, captioner)[:-1],
+        "-",
+    )
 
 
 def _row(name: str, streams: Sequence[Iterator[Caption]], captioner: Captioner) -> list[object]:
