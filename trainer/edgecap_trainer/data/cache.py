@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edgecap.audio.decoding import read_chunks
-from edgecap.errors import EdgecapError
+from edgecap.audio.losses import RecordingError
 from edgecap.inference.features import Floats, FrontEnd, log_mel
 from edgecap_trainer.data.sets import Clip, Listing
 from edgecap_trainer.progress import tracked
@@ -57,8 +57,8 @@ class FeatureCache:
             pass
         try:
             features = self._compute(clip.path)
-        except EdgecapError as error:
-            return str(error).replace(f"{clip.path} ", "it ")
+        except RecordingError as error:
+            return f"it {error.cause}"
         with replacing(self._file(clip)) as file:
             np.save(file, features.astype(np.float16))
         return None
@@ -70,13 +70,13 @@ class FeatureCache:
             pieces.append(samples)
             length += len(samples)
             if length > (MAX_CLIP_SECONDS + 0.5) * rate:
-                raise EdgecapError(f"it is over {MAX_CLIP_SECONDS} s long; cut it into clips")
+                raise RecordingError(path, f"is over {MAX_CLIP_SECONDS} s long; cut it into clips")
         if length < self.front_end.window_samples:
-            raise EdgecapError("it is too short to hear")
+            raise RecordingError(path, "is too short to hear")
         with np.errstate(over="ignore", invalid="ignore"):
             features = log_mel(np.concatenate(pieces), self.front_end)
         if not np.isfinite(features).all():
-            raise EdgecapError("its samples are far beyond full scale; export it again")
+            raise RecordingError(path, "has samples far beyond full scale; export it again")
         return features
 
     def _file(self, clip: Clip) -> Path:
