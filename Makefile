@@ -26,6 +26,7 @@ test: lint
 lint: $(VENV)/.development
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 soak: $(VENV)/.development
@@ -56,7 +57,7 @@ check-oldest check-newest: $(VENV)/.development
 	rm -rf .tools/$@
 	$(UV) venv --quiet --python "$$(sh tests/rig/install.sh interpreter $(INTERPRETER))" .tools/$@
 	$(UV) build --quiet --wheel --python $(BIN)/python --out-dir .tools/$@/dist
-	$(UV) pip install --quiet --python .tools/$@ --compile-bytecode --resolution $(RESOLUTION) \
+	$(UV) pip install --quiet --python .tools/$@ --resolution $(RESOLUTION) \
 		--requirements pyproject.toml --extra mic --extra dashboard
 	$(UV) pip install --quiet --python .tools/$@ "$$(echo .tools/$@/dist/*.whl)[test]"
 	.tools/$@/bin/python -m pytest --quiet --numprocesses $(WORKERS) $(WHEEL_TESTS)
