@@ -21,7 +21,6 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from edgecap.config import MqttConfig
 from edgecap.errors import EdgecapError
-from edgecap.text import faults
 from edgecap.text.urls import Address
 
 _PROTOCOLS = {"5": MQTTProtocolVersion.MQTTv5, "3.1.1": MQTTProtocolVersion.MQTTv311}
@@ -142,7 +141,6 @@ class Connection:
         client.connect_timeout = _CONNECT_SECONDS
         client.max_inflight_messages = 0
         if address.username:
-            faults.remember_password(address.password)
             client.username_pw_set(address.username, address.password)
         if tls:
             client.tls_set_context(tls)

@@ -113,6 +113,8 @@ def _check_input(source: Source) -> Outcomes:
         yield status, f"{source.description} gives no signal; check that it is not muted"
     elif fault == "clipping":
         yield "warn", f"{source.description} is clipping; lower its gain"
+    elif source.mixer.problem:
+        yield "warn", f"{source.description}: {source.mixer.problem}"
     else:
         _, energy = measure(samples)
         yield "ok", f"{source.description}, {level_dbfs(energy, len(samples)):.0f} dBFS"

@@ -4,10 +4,11 @@ import fcntl
 import json
 import os
 import signal
+from itertools import islice
 
 import pytest
 
-from tests.rig import wait_for
+from edgecap.cli import streams
 from tests.rig.command import http_get
 
 QUICK = {"hop": 0.1}
@@ -68,6 +69,16 @@ def test_a_full_log_keeps_no_node_from_reconnecting_or_stopping(listen, broker, 
     assert node.stop() == 0
 
 
+def test_the_log_says_how_many_of_its_lines_were_dropped(full_pipe):
+    reader, writer = full_pipe
+    log = streams._LogWriter(writer.fileno())
+    for _ in range(130):
+        log.write(b"line\n")
+    lines = (line for line in reader if line.strip())
+    assert list(islice(lines, 100)) == [b"line\n"] * 100
+    assert next(lines) == b"edgecap: warning: 30 lines of log were dropped\n"
+
+
 def test_a_publishing_node_outlives_its_reader(listen, broker, street, full_pipe):
     subscriber = broker.subscribe()
     node = listen(street, broker=broker, process={"stdout": full_pipe[1]})
@@ -81,6 +92,5 @@ def test_a_publishing_node_outlives_its_reader(listen, broker, street, full_pipe
 def test_a_node_that_only_prints_ends_with_its_reader(listen, street, full_pipe):
     node = listen(street, process={"stdout": full_pipe[1]})
     full_pipe[0].close()
-    wait_for(lambda: node.process.poll() is not None)
     assert node.wait() == 1
     assert "error" not in node.log

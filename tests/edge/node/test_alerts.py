@@ -103,7 +103,8 @@ def test_a_stopped_node_ends_its_alert_and_a_killed_one_retains_none(bell_node, 
 @pytest.mark.parametrize("name", ["hum", "wind"])
 def test_hum_and_wind_raise_no_alarm(listen, tmp_path, name):
     wav = write_wav(tmp_path / "noise.wav", nuisance(name, 60))
-    rules = [{"event": name, "duration": 0} for name in ("Siren", "Gunshot", "Screaming", "Glass")]
+    events = ("Siren", "Gunshot", "Screaming", "Glass", "Bell", "Dog")
+    rules = [{"event": event, "duration": 0} for event in events]
     node = listen(wav, "--fast", alerts=rules, model={"window": 10, "hop": 2})
     assert node.wait() == 0
     assert len(node.printed) == 30

@@ -119,7 +119,8 @@ def test_a_dead_or_clipping_microphone_is_told_from_a_quiet_street(listen, ffmpe
         node.wait_for_source(name, state)
     assert len(node.health()["problems"]) == 4
     for message in node.printed:
-        json.dumps(message, allow_nan=False)
+        # A NaN would be encoded as null, which the schema refuses for a level.
+        jsonschema.validate(message, SCHEMA)
         if message["source"] != "loud":
             assert (message["caption"], message["confidence"]) == (None, None)
             assert message.get("fault") == (None if message["source"] == "quiet" else "dead")

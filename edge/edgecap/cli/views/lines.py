@@ -7,7 +7,6 @@ import click
 
 from edgecap import messages
 from edgecap.messages import CaptionMessage
-from edgecap.node.health import backend_line as backend_line
 from edgecap.text.printable import printable
 
 _QUIET_DBFS = -60.0
