@@ -37,10 +37,8 @@ def measure(_: Testbed) -> Rows:
     siren = np.resize(read_audio(_SIREN, rate), _SIREN_SECONDS * rate)
     gains = np.geomspace(1, 0.03, _SIRENS, dtype=np.float32)
     streams = [captioner.stream(siren * gain) for gain in gains]
-    yield (
-        *_row(f"a real siren at {_SIRENS} levels, each due an alert", streams, captioner)[:-1],
-        "-",
-    )
+    row = _row(f"a real siren at {_SIRENS} levels, each due an alert", streams, captioner)
+    yield *row[:-1], "-"
 
 
 def _row(name: str, streams: Sequence[Iterator[Caption]], captioner: Captioner) -> list[object]:

@@ -1,6 +1,7 @@
 """All that a node with a broker sends: messages, health, and Home Assistant's discovery."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Iterator
 
@@ -72,7 +73,9 @@ class Delivery:
         limit = self.publisher.payload_limit(health.topic)
         self._health_is_cut = limit is not None and len(messages.encode(health)) > limit
         states = [source.state for source in health.sources.values()]
-        gist = (states, health.problems, health.model, self._health_is_cut)
+        # A figure in a problem may change at every look.
+        problems = [re.sub(r" [\d.]+\b", "", problem) for problem in health.problems]
+        gist = (states, problems, health.model, self._health_is_cut)
         if now >= self._health_at or gist != self._health_gist:
             self.publisher.set_state(health.topic, _encode_within(health, limit))
             self._health_at, self._health_gist = now + self._config.health.interval, gist

@@ -8,7 +8,7 @@ import socket
 import time
 from datetime import datetime
 from importlib.resources import files
-from itertools import pairwise
+from itertools import count, pairwise
 
 import jsonschema
 import numpy as np
@@ -18,6 +18,7 @@ import pytest
 from edgecap import messages
 from edgecap.inference.bundle import SHIPPED_BUNDLE
 from edgecap.inference.engine import Engine
+from edgecap.node.pipeline import Pipeline
 from tests.rig import PATIENCE_SECONDS, wait_for
 from tests.rig.command import http_get
 from tests.rig.sounds import RATE, tone, write_wav
@@ -117,7 +118,8 @@ def test_a_dead_or_clipping_microphone_is_told_from_a_quiet_street(listen, ffmpe
     node.wait_until(lambda: len({message["source"] for message in node.printed}) == len(signals))
     for name, (_, state) in signals.items():
         node.wait_for_source(name, state)
-    assert len(node.health()["problems"]) == 4
+    faulty = {line.split(":")[0] for line in node.health()["problems"] if "signal" in line}
+    assert faulty == {"zeros", "stuck", "nan", "loud"}
     for message in node.printed:
         # A NaN would be encoded as null, which the schema refuses for a level.
         jsonschema.validate(message, SCHEMA)
@@ -167,6 +169,19 @@ def test_health_is_retained_and_served_on_loopback(listen, broker, street):
         assert kinds[f"{name}_total"] == "counter"
     sockets = psutil.Process(node.process.pid).net_connections()
     assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"]
+
+
+def test_a_figure_that_changes_in_a_problem_sends_no_more_health(
+    node_in_thread, broker, street, monkeypatch
+):
+    looks = count()
+    monkeypatch.setattr(Pipeline, "problems", property(lambda _: [f"{next(looks)}.5 s is lost"]))
+    subscriber = broker.subscribe()
+    _, shown = node_in_thread({"sources": [{"input": str(street)}], "mqtt": {"url": broker.url}})
+    wait_for(lambda: len(shown) >= 20)
+    sent = subscriber.wait("/health")
+    assert re.fullmatch(r"rain: \d+.5 s is lost", sent[0]["problems"][0])
+    assert len(sent) <= 4
 
 
 def test_systemd_hears_of_readiness_life_and_the_stop(
