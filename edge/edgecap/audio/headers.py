@@ -12,6 +12,7 @@ _LONGEST_METADATA = 2**24
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICSBEGIN")
 _OGG_PAGE = re.compile(rb"OggS\0([\0-\7])")
 _OGG_HEADER = 27
+_OGG_FIRST, _OGG_FINAL = 2, 4
 OGG_LONGEST_PAGE = 65_307
 # An MP3's first frame may carry a tag whose flags announce a frame count and a byte count.
 _MP3_LENGTH_TAG = re.compile(rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})", re.DOTALL)
@@ -88,7 +89,7 @@ def ogg_links(chunks: Iterable[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
         data, start = held + chunk, 0
         for page in _OGG_PAGE.finditer(data):
-            is_first = bool(page[1][0] & 2)
+            is_first = bool(page[1][0] & _OGG_FIRST)
             if is_first and in_stream:
                 yield from filter(None, [data[start : page.start()]])
                 yield b""
@@ -101,10 +102,12 @@ def ogg_links(chunks: Iterable[bytes]) -> Iterator[bytes]:
     yield from filter(None, [held])
 
 
-def ogg_ends_mid_page(tail: bytes) -> bool:
+def ogg_is_cut(tail: bytes) -> bool:
+    """Whether the last page is incomplete, or is followed by other bytes though it is not final."""
     _, mark, rest = tail.rpartition(b"OggS\0")
     page = mark + rest
     if not mark or len(page) < _OGG_HEADER:
-        return bool(mark)
+        return True
     body = _OGG_HEADER + page[_OGG_HEADER - 1]
-    return len(page) < body + sum(page[_OGG_HEADER:body])
+    spare = len(page) - body - sum(page[_OGG_HEADER:body])
+    return spare < 0 or (spare > 0 and not page[5] & _OGG_FINAL)

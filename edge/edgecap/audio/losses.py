@@ -5,13 +5,14 @@ from typing import Literal
 
 from edgecap.errors import EdgecapError
 
-LossKind = Literal["gap", "damage", "cut", "not finite"]
+LossKind = Literal["gap", "damage", "unplaced", "cut", "not finite"]
 
 _WORDS: dict[LossKind, str] = {
-    "gap": "has a gap",
-    "damage": "is damaged",
-    "cut": "is cut short",
-    "not finite": "holds samples that are NaN or infinite",
+    "gap": "has a gap at",
+    "damage": "is damaged at",
+    "unplaced": "is damaged somewhere before",
+    "cut": "is cut short at",
+    "not finite": "holds samples that are NaN or infinite at",
 }
 _PLACES_NAMED = 5
 
@@ -60,7 +61,7 @@ class Losses:
         if not self._count:
             return
         cause = " and ".join(
-            f"{_WORDS[kind]} at {start:.1f} s ({_amount(seconds)})"
+            f"{_WORDS[kind]} {start:.1f} s ({_amount(seconds)})"
             for kind, start, seconds in self._first
         )
         if self._count > _PLACES_NAMED:

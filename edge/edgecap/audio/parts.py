@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -11,7 +11,7 @@ import av
 from edgecap.audio import headers
 from edgecap.audio.channels import Warn
 from edgecap.audio.losses import RecordingError
-from edgecap.audio.packets import format_name, has_audio, open_container, raw_format
+from edgecap.audio.packets import Packets, format_name, has_audio, open_container, raw_format
 from edgecap.audio.pcm import Block
 from edgecap.audio.track import SHORT_SECONDS, Track
 
@@ -23,6 +23,7 @@ STALE_SIZE = "its header states too short a length, and what follows is read too
 
 # FFmpeg ends these with their first part, or at their first damage.
 _END_EARLY = {"aiff", "asf", "caf", "flv", "mov", "w64", "wv"}
+_MP4_FRAGMENT = b"moof\0\0\0\x10mfhd"
 _PLAYLIST_TIMEOUT_SECONDS = 5.0
 _LONGEST_PLAYLIST = 2**24
 _READ_BYTES = 2**16
@@ -61,6 +62,7 @@ class FileReader:
         self._path, self._file, self._track, self._warn = path, file, track, warn
         self._size = os.fstat(file.fileno()).st_size
         self._head = self._read(0, 12)
+        self._riff_size = int.from_bytes(self._head[4:8], "little")
 
     def blocks(self) -> Iterator[Block]:
         if not self._size:
@@ -86,7 +88,7 @@ class FileReader:
         start = 0
         for end in self._ogg_ends():
             tail = max(start, end - headers.OGG_LONGEST_PAGE)
-            cut = headers.ogg_ends_mid_page(self._read(tail, end - tail))
+            cut = headers.ogg_is_cut(self._read(tail, end - tail))
             try:
                 container = open_part(self._path, start, end)
             except RecordingError:
@@ -159,11 +161,33 @@ class FileReader:
             self._warn(STALE_SIZE)
             with open_part(self._path, end, **raw) as container:
                 packets = yield from self._track.read(container)
-        # FFmpeg takes damage between the fragments of an MP4 for its end.
-        unread = kind == "mov" and self._find(b"\0\0\0\x10mfhd", end) is not None
+        unread = False
+        if kind == "mov" and packets.end_byte:
+            packets, unread = yield from self._later_fragments(packets, end)
+        if kind == "avi" and missing and self._size > self._riff_size:
+            self._track.losses.add("unplaced", self._track.seconds, missing)
+            missing = 0.0
         stated = int.from_bytes(self._read(16, 8), "little") if kind == "w64" else 0
         cut = unread or self._size < stated < 2**62 or (resumed and not packets.end_byte)
         self._track.note_end(packets, missing, cut)
+
+    def _later_fragments(
+        self, packets: Packets, position: int
+    ) -> Generator[Block, None, tuple[Packets, bool]]:
+        """FFmpeg takes damage between an MP4's fragments for its end. Says if any stay unread."""
+        unread = False
+        while (found := self._find(_MP4_FRAGMENT, position)) is not None:
+            first = self._find(_MP4_FRAGMENT, 0) or found
+            try:
+                container = _open(
+                    self._path, _SkippingMp4(self._read, self._size, first - 4, found - 4)
+                )
+            except RecordingError:
+                return packets, True
+            with container:
+                packets = yield from self._track.read(container, same_clock=True)
+            position, unread = max(packets.end_byte, found + 1), not packets.end_byte
+        return packets, unread
 
     def _next_part(self, position: int) -> "tuple[int, InputContainer] | None":
         """The next place that starts as the file does, if a container opens there."""
@@ -180,7 +204,7 @@ class FileReader:
         length = 0
         if kind == "mp3" and self._mp3_states_its_length():
             length = stream.duration or 0
-        elif kind == "avi" and self._size < int.from_bytes(self._head[4:8], "little") < 2**31:
+        elif kind == "avi" and 0 < self._riff_size < 2**31:
             length = stream.frames
         missing = float(length * (stream.time_base or 0)) - self._track.seconds
         return missing if missing > SHORT_SECONDS else 0.0
@@ -209,6 +233,30 @@ class FileReader:
     def _read(self, position: int, size: int) -> bytes:
         self._file.seek(min(position, self._size))
         return self._file.read(size)
+
+
+class _SkippingMp4:
+    """A view in which the bytes from `start` to `end` are one box of padding. No offset moves."""
+
+    def __init__(self, read: Callable[[int, int], bytes], size: int, start: int, end: int) -> None:
+        self._read, self._size, self._start, self._position = read, size, start, 0
+        self._box = b"\0\0\0\1free" + (end - start).to_bytes(8, "big")
+
+    def read(self, size: int) -> bytes:
+        offset = self._position - self._start
+        if 0 <= offset < len(self._box):
+            data = self._box[offset : offset + size]
+        else:
+            data = self._read(self._position, min(size, -offset) if offset < 0 else size)
+        self._position += len(data)
+        return data
+
+    def seek(self, offset: int, whence: int) -> int:
+        self._position = max(offset + (0, self._position, self._size)[whence], 0)
+        return self._position
+
+    def tell(self) -> int:
+        return self._position
 
 
 class _NamedBytes(io.BytesIO):

@@ -29,6 +29,8 @@ SHORT_SECONDS = 0.4
 _DRIFT = 0.02
 # Timestamps that step back this far belong to another recording, which was joined on.
 _RESTART_SECONDS = 1.0
+# Whole files often end in padding or an unknown tag, of up to as many bytes as this much sound.
+_TRAILING_JUNK_SECONDS = 2.0
 _LONGEST_GAP_SECONDS = 3600.0
 _LARGEST_BATCH = 2**17
 
@@ -63,17 +65,22 @@ class Track:
     def read(
         self, container: "InputContainer", live: bool = False, same_clock: bool = False
     ) -> Generator[Block, None, Packets]:
-        """With `same_clock`, this container's timestamps carry on from those of the last."""
+        """With `same_clock`, this container takes up after damage in the last, on its timestamps."""
         kind, packets = format_name(container), Packets(container, live)
         if not same_clock:
             start = container.start_time
             self._due = None if start is None else start / av.time_base
-        starting, layout, count = not same_clock, None, 0
+        layout, count = None, 0
         for frame in packets.frames():
             rate, damage = frame.sample_rate, packets.take_damage()
             if rate not in SAMPLE_RATES:
                 cause = f"has a sample rate of {rate} Hz; edgecap reads 1 to 768 kHz"
                 raise RecordingError(self.name, cause)
+            starting = layout is None and not same_clock
+            if layout is None and same_clock:
+                damage = damage or 0.0
+            if starting and (damage or 0) < _JITTER_SECONDS:
+                damage = None  # A saved stream begins in the middle of a frame.
             if kind not in _UNTIMED:
                 gap = self._gap_before(frame, kind, damage is not None, starting)
             elif gap := min(damage or 0.0, self._longest_gap):
@@ -91,7 +98,6 @@ class Track:
             if count >= min(self._batch_seconds * rate, _LARGEST_BATCH):
                 yield from self._flush()
                 count = 0
-            starting = False
         yield from self._flush()
         return packets
 
@@ -102,7 +108,7 @@ class Track:
             missing = packets.seconds_short
         if missing or cut or packets.broken:
             self.losses.add("cut", self.seconds, missing)
-        elif damage > _JITTER_SECONDS:  # Less is a stray tag, or the last frame of a stream.
+        elif damage > _TRAILING_JUNK_SECONDS:
             self.losses.add("damage", self.seconds, damage)
 
     def finish(self) -> None:

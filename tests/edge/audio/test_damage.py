@@ -160,6 +160,25 @@ def test_a_dropout_keeps_later_times(read, encoded, suffix, piped):
     assert re.match(r"has a gap at 2\.\d s \(3\.\d s lost\)", loss)
 
 
+@pytest.mark.parametrize("flags", ["empty_moov", "empty_moov+default_base_moof"])
+def test_a_lost_fragment_of_an_mp4_costs_only_itself(read, encoded, flags):
+    data = encoded("mp4", "-movflags", flags, "-frag_duration", 1_000_000)
+    start = [box.start() for box in re.finditer(b"moof", data)][3] - 4
+    seconds, loss, _ = read(data[:start] + bytes(512) + data[start + 512 :], "mp4")
+    assert seconds == pytest.approx(10, abs=0.2)
+    assert re.search(r"at 3\.\d s \(1\.0 s lost\)", loss)
+
+
+def test_damage_that_has_no_place_or_amount_is_still_reported(read, encoded):
+    assert "damaged somewhere before" in read(with_hole(encoded("avi")), "avi")[1]
+    ogg = encoded("ogg")
+    assert "cut short" in read(ogg[:-9000] + bytes(9000), "ogg", ends_whole=False)[1]
+
+
+def test_padding_after_an_mp3_is_no_loss(read, encoded):
+    assert read(encoded("mp3", "-b:a", "128k") + bytes(8192), "mp3")[1:] == ("", [])
+
+
 def test_reading_resumes_where_ffmpeg_gives_up(read, encoded):
     blocks = encoded("wv", "-ar", 96_000).split(b"wvpk")
     data = b"wvpk".join(blocks[:3]) + b"\0" * 7 + b"wvpk".join(blocks[3:])
