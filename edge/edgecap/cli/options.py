@@ -49,7 +49,7 @@ _SETTINGS: dict[str, tuple[str, Any, str | None, str]] = {
 MODEL_FLAGS = [flag for flag in _SETTINGS if flag not in ("channel", "mqtt", "node")]
 
 # Credentials have no flags, since every user of a machine can read a command line.
-_SECRET_VARIABLES = {
+SECRET_VARIABLES = {
     "EDGECAP_MQTT_USERNAME": "mqtt.username",
     "EDGECAP_MQTT_PASSWORD_FILE": "mqtt.password_file",
     "EDGECAP_MQTT_PASSWORD": "mqtt.password",
@@ -63,7 +63,7 @@ def config_options(*flags: str) -> Callable[[Command], Command]:
         @functools.wraps(command)
         def with_config(config_file: str | None, **arguments: Any) -> Any:
             overrides = {
-                key: os.environ.get(name) or None for name, key in _SECRET_VARIABLES.items()
+                key: os.environ.get(name) or None for name, key in SECRET_VARIABLES.items()
             }
             for flag in flags:
                 overrides[_SETTINGS[flag][0]] = arguments.pop(flag.replace("-", "_"))
