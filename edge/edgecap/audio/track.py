@@ -65,7 +65,7 @@ class Track:
     def read(
         self, container: "InputContainer", live: bool = False, same_clock: bool = False
     ) -> Generator[Block, None, Packets]:
-        """With `same_clock`, this container takes up after damage in the last, on its timestamps."""
+        """With `same_clock`, this container takes up after damage, on the same timestamps."""
         kind, packets = format_name(container), Packets(container, live)
         if not same_clock:
             start = container.start_time
