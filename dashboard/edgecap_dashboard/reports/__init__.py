@@ -1,0 +1,1 @@
+"""Noise figures from what is stored. Levels are averaged as energy, never as decibels."""

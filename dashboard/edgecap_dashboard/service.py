@@ -1,0 +1,76 @@
+"""The process: a broker if need be, the database, the recording, and the web server."""
+
+import logging
+import signal
+import socket
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
+
+import msgspec
+import uvicorn
+
+from edgecap.errors import EdgecapError
+from edgecap.mqtt.connection import Broker
+from edgecap_dashboard.recording.duties import Recording
+from edgecap_dashboard.settings import Settings, is_loopback
+from edgecap_dashboard.store.database import Database
+from edgecap_dashboard.web.app import make_app
+from edgecap_dashboard.web.site import Site
+
+log = logging.getLogger("edgecap.dashboard")
+
+MAX_CONNECTIONS = 200
+_STOP_SECONDS = 3
+
+
+def serve(settings: Settings, demo: Callable[[Site], AbstractContextManager] | None = None) -> None:
+    """Runs until SIGINT or SIGTERM."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        listener = stack.enter_context(_listen(settings.host, settings.port))
+        if settings.mqtt.url is None:
+            from edgecap_dashboard.own_broker import own_broker
+
+            mqtt = stack.enter_context(own_broker(settings))
+            settings = msgspec.structs.replace(settings, mqtt=mqtt)
+        broker = Broker(settings.mqtt)
+        database = stack.enter_context(closing(Database(settings.database)))
+        recording = Recording(settings, database, broker)
+        site = Site(settings, database, broker, lambda: recording.problem, demo is not None)
+        app = make_app(site)
+        log.info("recording %s in %s", broker.address, database.description)
+        stack.enter_context(recording.running())
+        if demo:
+            while recording.problem:
+                time.sleep(0.1)
+            stack.enter_context(demo(site))
+        if not is_loopback(settings.host):
+            log.warning("this is plain HTTP: put a proxy with TLS in front, to protect the logins")
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        log.info("the dashboard is at %s", settings.url or f"http://{host}:{settings.port}/")
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            lifespan="off",
+            ws="none",
+            limit_concurrency=MAX_CONNECTIONS,
+            timeout_graceful_shutdown=_STOP_SECONDS,
+        )
+        # Its errors carry tracebacks, and the app has reported each of them already.
+        logging.getLogger("uvicorn").setLevel(logging.CRITICAL)
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise EdgecapError(
+            f"cannot listen at {host}:{port}: {error.strerror}; choose another --port or --host"
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

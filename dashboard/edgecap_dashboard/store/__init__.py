@@ -1,0 +1,1 @@
+"""The database: its tables, the one writer of messages, and the queries."""

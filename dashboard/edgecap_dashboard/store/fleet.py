@@ -1,0 +1,127 @@
+"""Each node as it is now, and what has happened to it."""
+
+from collections import defaultdict
+from typing import Any
+
+from sqlalchemy import Connection, and_, func, select
+
+from edgecap_dashboard import times
+from edgecap_dashboard.store import node_state, tables
+from edgecap_dashboard.store.database import Database
+from edgecap_dashboard.store.packing import unpack_fields
+from edgecap_dashboard.store.search import Item, caption_item
+from edgecap_dashboard.store.tables import captions, health, nodes, sequences, sources, statuses
+
+_HEALTH_REPORTS_SEARCHED = 10_000
+_MOST_CHANGES = 50
+
+
+def list_nodes(database: Database, silent_after: float, only: str = "") -> list[Item]:
+    """Those in trouble first. A retired node is left out, unless it is asked for by name."""
+    chosen = [sources.c.node == only] if only else []
+    with database.reading() as link:
+        rows = link.execute(select(nodes).where(*([nodes.c.node == only] if only else [])))
+        states = {row.node: row._asdict() for row in rows}
+        latest = _latest_captions(database, link, chosen)
+        totals = defaultdict(list)
+        for row in link.execute(_totals().where(*chosen)):
+            totals[row.node].append(row)
+    found = [
+        _describe(states.get(name) or node_state.blank_row(name), totals[name], latest)
+        for name in states.keys() | totals.keys()
+    ]
+    silent_before = times.rfc_3339(times.now() - round(silent_after * times.SECOND))
+    for node in found:
+        node["silent"] = node["state"] != "retired" and node["last_message"] < silent_before
+        node["trouble"] = node["state"] == "offline" or node["silent"] or bool(node["problems"])
+    found = [node for node in found if only or node["state"] != "retired"]
+    return sorted(found, key=lambda node: (not node["trouble"], node["node"].casefold()))
+
+
+def list_changes(database: Database, node: str) -> list[Item]:
+    """The latest changes of a node's status and of its problems, newest first."""
+    reports = select(health.c.start_ms, health.c.problems).where(health.c.node == node)
+    reports = reports.order_by(health.c.start_ms.desc()).limit(_HEALTH_REPORTS_SEARCHED)
+    states = select(statuses.c.start_ms, statuses.c.state).where(statuses.c.node == node)
+    states = states.order_by(statuses.c.start_ms.desc(), statuses.c.id.desc()).limit(_MOST_CHANGES)
+    with database.reading() as link:
+        changes = [{"time": times.rfc_3339(t), "state": state} for t, state in link.execute(states)]
+        before = ""
+        for moment, problems in reversed(link.execute(reports).all()):
+            if problems != before:
+                changes.append({"time": times.rfc_3339(moment), "problems": problems.splitlines()})
+            before = problems
+    return sorted(changes, key=lambda change: change["time"], reverse=True)[:_MOST_CHANGES]
+
+
+def count_rejections(database: Database) -> dict[str, int]:
+    with database.reading() as link:
+        counts = {row.cause: row[1] for row in link.execute(select(tables.rejections))}
+    return {"malformed": 0, "oversized": 0} | counts
+
+
+def _totals() -> Any:
+    column = sequences.c
+    missing = column.last_seq - column.first_seq + 1 - column.received
+    return (
+        select(
+            sources.c.node,
+            sources.c.source,
+            func.sum(missing).filter(missing > 0).label("lost"),
+            func.max(column.arrived_ms).label("arrived_ms"),
+            func.max(column.latest_ms).label("latest_ms"),
+        )
+        .join(sequences, and_(column.source_id == sources.c.id, column.received > 0))
+        .group_by(sources.c.node, sources.c.source)
+    )
+
+
+def _latest_captions(
+    database: Database, link: Connection, chosen: list[Any]
+) -> dict[tuple[str, str], Item]:
+    other = sequences.alias()
+    # Neither a replay of old recordings nor a clock that once ran ahead may hide what is live.
+    heard = database.least(other.c.latest_ms, other.c.arrived_ms)
+    live = select(other.c.id).where(other.c.source_id == sources.c.id, other.c.kind == "caption")
+    live_id = live.order_by(heard.desc(), other.c.latest_ms.desc()).limit(1).scalar_subquery()
+    last = and_(captions.c.sequence_id == sequences.c.id, captions.c.seq == sequences.c.last_seq)
+    rows = link.execute(
+        select(sources, sequences.c.boot, captions, tables.phrases.c.caption)
+        .select_from(sources)
+        .join(sequences, sequences.c.id == live_id)
+        .join(captions, last)
+        .join(tables.phrases, tables.phrases.c.id == captions.c.phrase_id)
+        .where(*chosen)
+    )
+    return {(row.node, row.source): caption_item(row) for row in rows}
+
+
+def _describe(state: Item, totals: list[Any], latest: dict[tuple[str, str], Item]) -> Item:
+    name = state["node"]
+    report = unpack_fields(state["health"]) if state.get("health") else None
+    # Health is a node's last report, which says nothing once that boot is over.
+    current = report and state["state"] != "offline" and state.get("boot") in (None, report["boot"])
+    reported = report["sources"] if report else {}
+    counted = {row.source: row for row in totals}
+    found = [
+        {
+            "source": source,
+            "state": reported[source]["state"] if current and source in reported else None,
+            "lost": int(counted[source].lost or 0) if source in counted else 0,
+            "heard_until": times.rfc_3339(counted[source].latest_ms) if source in counted else None,
+            "latest": latest.get((name, source)),
+        }
+        for source in sorted(counted.keys() | reported.keys())
+    ]
+    place = {axis: state.get(axis) for axis in ("latitude", "longitude")}
+    return {
+        "node": name,
+        "state": state["state"],
+        "boot": state.get("boot"),
+        "last_message": times.rfc_3339(max([state["arrived_ms"], *(t.arrived_ms for t in totals)])),
+        "problems": report["problems"] if report and current else [],
+        "place": None if None in place.values() else place,
+        "lost": sum(source["lost"] for source in found),
+        "sources": found,
+        "health": report,
+    }

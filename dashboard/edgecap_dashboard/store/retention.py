@@ -1,0 +1,32 @@
+"""Deletes what is older than the retention."""
+
+from sqlalchemy import delete, func, select, tuple_
+
+from edgecap_dashboard.store import tables
+from edgecap_dashboard.store.database import Database
+
+# Short transactions let the recorder write in between.
+_ROWS_AT_A_TIME = 2000
+_EXPIRING = (
+    tables.captions,
+    tables.detections,
+    tables.alerts,
+    tables.receipts,
+    tables.levels,
+    tables.statuses,
+    tables.health,
+)
+
+
+def delete_some_before(database: Database, cutoff_ms: int) -> bool:
+    """Says whether there may be more."""
+    more = False
+    for table in _EXPIRING:
+        key = table.primary_key.columns
+        old = select(*key).where(table.c.start_ms < cutoff_ms)
+        if "end_ms" in table.c:
+            old = old.where(func.coalesce(table.c.end_ms, 0) < cutoff_ms)
+        with database.writing() as link:
+            done = link.execute(delete(table).where(tuple_(*key).in_(old.limit(_ROWS_AT_A_TIME))))
+        more |= done.rowcount == _ROWS_AT_A_TIME
+    return more

@@ -1,0 +1,189 @@
+"""Finds captions, detections and alerts, newest first, and rebuilds their messages."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, select, tuple_, update
+
+from edgecap import messages
+from edgecap_dashboard import times
+from edgecap_dashboard.store import phrases, tables
+from edgecap_dashboard.store.boots import BootEnds
+from edgecap_dashboard.store.database import Database
+from edgecap_dashboard.store.packing import unpack_fields
+from edgecap_dashboard.store.tables import alerts, sequences, sources
+
+Item = dict[str, Any]
+
+MAX_PAGE = 1000
+# Where one row in this many matches, reading the newest rows fills a page sooner than an index.
+_COMMON = 30
+
+
+class Cursor(NamedTuple):
+    """A row's place in the order."""
+
+    start_ms: int
+    sequence_id: int
+    number: int
+
+
+@dataclass(frozen=True)
+class Filters:
+    node: str = ""
+    source: str = ""
+    from_ms: int | None = None
+    to_ms: int | None = None
+    words: str = ""
+    sound: str = ""
+    # Above 0 these are dB SPL, and otherwise dBFS.
+    min_level: float | None = None
+    max_level: float | None = None
+    acknowledged: bool | None = None
+
+
+def find_page(
+    database: Database, table: Table, filters: Filters, limit: int, after: Cursor | None = None
+) -> tuple[list[Item], Cursor | None]:
+    with database.reading() as link:
+        rows = _find(link, table, filters, limit + 1, after)
+        boots = BootEnds(link)
+        items = [_item(table, row, boots) for row in rows[:limit]]
+    return items, Cursor._make(rows[limit - 1][:3]) if len(rows) > limit else None
+
+
+def find_all(database: Database, table: Table, filters: Filters) -> Iterator[list[Item]]:
+    """Page by page, so that a slow reader holds neither memory nor a transaction."""
+    after = None
+    while True:
+        items, after = find_page(database, table, filters, MAX_PAGE, after)
+        yield items
+        if after is None:
+            return
+
+
+def acknowledge(database: Database, sequence_id: int, start_seq: int, user: str) -> Item | None:
+    """The first acknowledgement stands. Gives the alert, if there is one."""
+    this = (alerts.c.sequence_id == sequence_id, alerts.c.start_seq == start_seq)
+    with database.writing() as link:
+        change = update(alerts).where(*this, alerts.c.acknowledged_ms.is_(None))
+        link.execute(change.values(acknowledged_ms=times.now(), acknowledged_by=user))
+        row = link.execute(_whole_rows(alerts, select(*_order(alerts)).where(*this))).first()
+        return _item(alerts, row, BootEnds(link)) if row else None
+
+
+def list_sounds(database: Database) -> list[Item]:
+    with database.reading() as link:
+        rows = link.execute(select(tables.sounds).order_by(tables.sounds.c.label).limit(MAX_PAGE))
+        return [{"id": row.audioset_id, "label": row.label} for row in rows]
+
+
+def _order(table: Table) -> list[Any]:
+    return [table.c.start_ms, *table.primary_key.columns]
+
+
+def _find(
+    link: Connection, table: Table, filters: Filters, limit: int, after: Cursor | None
+) -> list[Row[Any]]:
+    order = _order(table)
+    newest_first = [column.desc() for column in order]
+    scope = _scope(link, table, filters, after)
+    content = _content(table, filters)
+    if content:
+        recent = (
+            select(table).where(*scope).order_by(*newest_first).limit(limit * _COMMON).subquery()
+        )
+        keys = [recent.c[column.name] for column in order]
+        common = select(*keys).where(*_content(recent, filters))
+        common = common.order_by(*(key.desc() for key in keys)).limit(limit)
+        if len(rows := list(link.execute(_whole_rows(table, common)))) == limit:
+            return rows
+        by_phrase = filters.words.strip() or filters.sound
+        if link.dialect.name == "postgresql" or not by_phrase:
+            # The matches are rare, and this keeps the planner from walking all rows by time.
+            # SQLite picks the phrases' index by itself, and reads less of it if left alone.
+            newest_first[0] = (table.c.start_ms + 0).desc()
+    found = select(*order).where(*scope, *content).order_by(*newest_first).limit(limit)
+    return list(link.execute(_whole_rows(table, found)))
+
+
+def _scope(
+    link: Connection, table: Table, filters: Filters, after: Cursor | None
+) -> list[ColumnElement[bool]]:
+    conditions: list[ColumnElement[bool]] = []
+    named = {"node": filters.node, "source": filters.source}
+    if chosen := [sources.c[column] == name for column, name in named.items() if name]:
+        conditions.append(table.c.source_id.in_(link.scalars(select(sources.c.id).where(*chosen))))
+    if filters.from_ms is not None:
+        conditions.append(table.c.start_ms >= filters.from_ms)
+    if after and (filters.to_ms is None or after.start_ms < filters.to_ms):
+        # One upper bound only, or SQLite may start each page at the looser one.
+        conditions.append(table.c.start_ms <= after.start_ms)
+        conditions.append(tuple_(table.c.start_ms + 0, *table.primary_key.columns) < after)
+    elif filters.to_ms is not None:
+        conditions.append(table.c.start_ms < filters.to_ms)
+    return conditions
+
+
+def _content(rows: Any, filters: Filters) -> list[ColumnElement[bool]]:
+    conditions = []
+    if filters.words.strip() or filters.sound:
+        conditions.append(rows.c.phrase_id.in_(phrases.matching(filters.words, filters.sound)))
+    if bounds := [bound for bound in (filters.min_level, filters.max_level) if bound is not None]:
+        # A bound in one unit says nothing about levels in the other.
+        low, high = (0.01, 1000.0) if max(bounds) > 0 else (-1000.0, 0.0)
+        low = low if filters.min_level is None else filters.min_level
+        high = high if filters.max_level is None else filters.max_level
+        conditions.append(rows.c.level.between(round(low * 100), round(high * 100)))
+    if filters.acknowledged is not None:
+        when = rows.c.acknowledged_ms
+        conditions.append(when.is_not(None) if filters.acknowledged else when.is_(None))
+    return conditions
+
+
+def _whole_rows(table: Table, keys: Select[Any]) -> Select[Any]:
+    """Joins the names and texts to the few rows that were found."""
+    found, order = keys.subquery(), _order(table)
+    rest = [column for column in table.c if column.name not in found.c]
+    joined = (
+        found.join(table, tuple_(*order[1:]) == tuple_(*list(found.c)[1:]))
+        .join(sequences, sequences.c.id == table.c.sequence_id)
+        .join(sources, sources.c.id == table.c.source_id)
+        .join(tables.phrases, tables.phrases.c.id == table.c.phrase_id)
+    )
+    names = (sources.c.node, sources.c.source, sequences.c.boot, tables.phrases.c.caption)
+    query = select(*found.c, *rest, *names).select_from(joined)
+    return query.order_by(*(column.desc() for column in found.c))
+
+
+def caption_item(row: Row[Any]) -> Item:
+    return _message(row) | {"seq": row.seq, "caption": row.caption}
+
+
+def _message(row: Row[Any]) -> Item:
+    return {
+        "schema": messages.SCHEMA,
+        "node": row.node,
+        "source": row.source,
+        "boot": row.boot,
+        "start": times.rfc_3339(row.start_ms),
+        "end": None if row.end_ms is None else times.rfc_3339(row.end_ms),
+        **unpack_fields(row.fields),
+    }
+
+
+def _item(table: Table, row: Row[Any], boots: BootEnds) -> Item:
+    if table is tables.captions:
+        return caption_item(row)
+    item = _message(row)
+    if row.end_ms is None and (end := boots.end_of(row.node, row.boot)) is not None:
+        item |= {"state": "end", "end": times.rfc_3339(end), "cut_short": True}
+    if table is tables.detections:
+        return item | {"caption": row.caption}
+    acknowledged = row.acknowledged_ms and times.rfc_3339(row.acknowledged_ms)
+    return item | {
+        "id": f"{row.sequence_id}.{row.start_seq}",
+        "acknowledged": acknowledged,
+        "acknowledged_by": row.acknowledged_by,
+    }

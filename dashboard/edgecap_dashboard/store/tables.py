@@ -1,0 +1,226 @@
+"""The tables. A change here needs a migration, which a test checks.
+
+Columns named *_ms are milliseconds since 1970. A `fields` column holds those fields of a message
+that no other column does: see packing.py.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData()
+
+
+def _id() -> Column[Any]:
+    return Column("id", Integer, primary_key=True)
+
+
+def _key(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _keyed(name: str, number: str, *more: Any) -> Table:
+    """A table whose rows are unique within their sequence."""
+    keys = (_key("sequence_id", Integer), _key(number, BigInteger))
+    return Table(name, metadata, *keys, *more, sqlite_with_rowid=False)
+
+
+def _timed(name: str, number: str, *more: Any) -> Table:
+    return _keyed(
+        name,
+        number,
+        _required("source_id", Integer),
+        _required("start_ms", BigInteger),
+        Index(f"{name}_by_time", "start_ms"),
+        Index(f"{name}_by_source", "source_id", "start_ms"),
+        *more,
+    )
+
+
+def _searchable(name: str, number: str, *more: Any) -> Table:
+    return _timed(
+        name,
+        number,
+        Column("end_ms", BigInteger),
+        _required("phrase_id", Integer),
+        # In hundredths of a decibel: dB SPL from a calibrated source, and otherwise dBFS.
+        Column("level", Integer),
+        _required("fields", LargeBinary),
+        Index(f"{name}_by_phrase", "phrase_id", "start_ms", "source_id"),
+        Index(f"{name}_by_level", "level", "start_ms"),
+        *more,
+    )
+
+
+# Names and texts that many rows share. Rows here are never deleted, so their ids can be cached.
+
+sources = Table(
+    "sources",
+    metadata,
+    _id(),
+    _required("node", Text),
+    _required("source", Text),
+    UniqueConstraint("node", "source", name="sources_key"),
+)
+
+# The messages that one `seq` counts: those of one topic in one boot.
+sequences = Table(
+    "sequences",
+    metadata,
+    _id(),
+    _required("source_id", Integer),
+    _required("boot", Text),
+    # The topic after the source: caption, detection, levels or alert/NAME.
+    _required("kind", Text),
+    # The seq from which a gap counts as a loss.
+    _required("first_seq", BigInteger),
+    _required("last_seq", BigInteger),
+    _required("received", BigInteger),
+    _required("longest_ms", BigInteger),
+    # The latest time that a message speaks of, and the latest at which one arrived.
+    _required("latest_ms", BigInteger),
+    _required("arrived_ms", BigInteger),
+    UniqueConstraint("source_id", "boot", "kind", name="sequences_key"),
+)
+
+phrases = Table(
+    "phrases",
+    metadata,
+    _id(),
+    _required("digest", LargeBinary),
+    Column("caption", Text),
+    # What a search looks through: see phrases.py.
+    _required("words", Text),
+    _required("sounds", Text),
+    UniqueConstraint("digest", name="phrases_key"),
+)
+
+sounds = Table(
+    "sounds",
+    metadata,
+    _id(),
+    _required("audioset_id", Text),
+    _required("label", Text),
+    UniqueConstraint("audioset_id", "label", name="sounds_key"),
+)
+
+# What nodes said.
+
+captions = _searchable("captions", "seq")
+
+# A start and its end share a row.
+detections = _searchable(
+    "detections",
+    "detection",
+    _required("sound_id", Integer),
+    Column("laeq_dbfs", Double),
+    Column("lafmax_dbfs", Double),
+    Column("calibration_db", Double),
+)
+Index(
+    "detections_open",
+    detections.c.source_id,
+    detections.c.start_ms,
+    detections.c.end_ms,
+    sqlite_where=detections.c.end_ms.is_(None),
+    postgresql_where=detections.c.end_ms.is_(None),
+)
+
+alerts = _searchable(
+    "alerts",
+    "start_seq",
+    Column("acknowledged_ms", BigInteger),
+    Column("acknowledged_by", Text),
+    _required("announced", Boolean),
+    Index("alerts_to_announce", "announced"),
+)
+
+# The unique key of each start and each end.
+receipts = _keyed(
+    "receipts", "seq", _required("start_ms", BigInteger), Index("receipts_by_time", "start_ms")
+)
+
+levels = _timed(
+    "levels",
+    "seq",
+    Column("calibration_db", Double),
+    _required("laeq", LargeBinary),
+    _required("lafmax", LargeBinary),
+    _required("time_doubtful", Boolean),
+)
+
+nodes = Table(
+    "nodes",
+    metadata,
+    _key("node", Text),
+    # unknown, online, offline or retired.
+    _required("state", Text),
+    Column("boot", Text),
+    Column("latitude", Double),
+    Column("longitude", Double),
+    _required("arrived_ms", BigInteger),
+    Column("health", LargeBinary),
+    _required("announced_silent", Boolean),
+)
+
+# Each change of a node's status. A status has no time of its own, so this is its arrival.
+statuses = Table(
+    "statuses",
+    metadata,
+    _id(),
+    _required("node", Text),
+    Column("boot", Text),
+    _required("state", Text),
+    _required("start_ms", BigInteger),
+    Index("statuses_by_node", "node", "start_ms"),
+)
+
+health = Table(
+    "health",
+    metadata,
+    _key("node", Text),
+    _key("start_ms", BigInteger),
+    _key("boot", Text),
+    _required("problems", Text),
+    _required("fields", LargeBinary),
+    Index("health_by_time", "start_ms"),
+    sqlite_with_rowid=False,
+)
+
+# The dashboard's own state.
+
+# One row, with a random name that keeps this database's sessions apart from another's.
+identity = Table("identity", metadata, _key("name", Text))
+
+# The sessions that the broker keeps for this database.
+sessions = Table("sessions", metadata, _key("slot", Integer), _required("alive_ms", BigInteger))
+
+rejections = Table("rejections", metadata, _key("cause", Text), _required("count", BigInteger))
+
+# What each address has still to be told.
+notices = Table(
+    "notices",
+    metadata,
+    _id(),
+    _required("address_digest", Text),
+    _required("kind", Text),
+    _required("start_ms", BigInteger),
+    _required("text", Text),
+    Index("notices_by_address", "address_digest", "id"),
+)
