@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from edgecap.audio.channels import AUTOMATIC, Mixer, Warn
-from edgecap.audio.losses import LostAudio, RecordingError, TimestampGaps
+from edgecap.audio.losses import LostAudio, TimestampGaps, UnreadableFile
 from edgecap.audio.parts import FileReader, open_part
 from edgecap.audio.pcm import Block, Resampler, Samples
 from edgecap.audio.track import Track
@@ -74,7 +74,7 @@ class Recording:
                 for start in range(0, len(samples), size):
                     yield Block(samples[start : start + size], rate)
         except OSError as error:
-            raise RecordingError(self._path, f"cannot be read: {error.strerror}") from None
+            raise UnreadableFile(self._path, error.strerror) from None
         self.track.finish()
 
     def _batches(self) -> Iterator[Block]:

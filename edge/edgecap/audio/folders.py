@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from edgecap.audio.losses import RecordingError
+from edgecap.audio.losses import RecordingError, UnreadableFile
 from edgecap.audio.packets import Packets
 from edgecap.audio.parts import PLAYLIST, open_part
 
@@ -38,7 +38,7 @@ def walk(folder: str | os.PathLike[str]) -> Folder:
     found = Folder([], [], [])
 
     def note(error: OSError) -> None:
-        found.unreadable.append(RecordingError(error.filename, f"cannot be read: {error.strerror}"))
+        found.unreadable.append(UnreadableFile(error.filename, error.strerror))
 
     for parent, folders, files in os.walk(folder, onerror=note):
         folders[:] = sorted(name for name in folders if not name.startswith("."))

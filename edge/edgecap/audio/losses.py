@@ -28,6 +28,17 @@ class RecordingError(EdgecapError):
         return f"{self.path} {self.cause}"
 
 
+class UnreadableFile(RecordingError):
+    """The system would not give the file, for a `reason` such as "Permission denied"."""
+
+    def __init__(self, path: str | os.PathLike[str], reason: str | None) -> None:
+        super().__init__(path, f"cannot be read: {reason}")
+        self.args = (self.path, reason)
+
+    def __str__(self) -> str:
+        return "cannot read {}: {}".format(*self.args)
+
+
 class LostAudio(RecordingError):
     """Raised last, when all that decodes has been given."""
 

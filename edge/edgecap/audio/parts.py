@@ -10,7 +10,7 @@ import av
 
 from edgecap.audio import headers
 from edgecap.audio.channels import Warn
-from edgecap.audio.losses import RecordingError
+from edgecap.audio.losses import RecordingError, UnreadableFile
 from edgecap.audio.packets import Packets, format_name, has_audio, open_container, raw_format
 from edgecap.audio.pcm import Block
 from edgecap.audio.track import SHORT_SECONDS, Track
@@ -47,7 +47,7 @@ def _open(path: Path, source: Any, **arguments: Any) -> "InputContainer":
         container = open_container(source, **arguments)
     except av.FFmpegError as error:
         if isinstance(error, OSError):
-            raise RecordingError(path, f"cannot be read: {error.strerror}") from None
+            raise UnreadableFile(path, error.strerror) from None
         raise RecordingError(path, "is not an audio or video file, or is cut short") from None
     if not has_audio(container):
         container.close()
