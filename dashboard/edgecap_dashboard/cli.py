@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from edgecap.cli.options import _SECRET_VARIABLES
+from edgecap.cli.options import SECRET_VARIABLES
 
 _PORT = click.IntRange(1, 65_535)
 
@@ -51,7 +51,7 @@ def dashboard(config: str | None, mqtt: str | None, demo: bool, **flags: Any) ->
     from edgecap_dashboard.service import serve
     from edgecap_dashboard.settings import load_settings
 
-    overrides = {key: os.environ.get(name) or None for name, key in _SECRET_VARIABLES.items()}
+    overrides = {key: os.environ.get(name) or None for name, key in SECRET_VARIABLES.items()}
     overrides |= flags | {"mqtt.url": mqtt, "shared": flags["shared"] or None}
     settings = load_settings(config, {k: v for k, v in overrides.items() if v is not None})
     serve(settings)

@@ -210,7 +210,7 @@ def _sequence_row(key: tuple[int, str, str]) -> Row:
 def _phrase(message: CaptionMessage | DetectionMessage | AlertMessage) -> Phrase:
     if isinstance(message, CaptionMessage):
         # The first release did not say which sounds a caption names.
-        named = message.events[:1] if message.sounds is None else message.sounds
+        named = message.sounds or (message.events[:1] if message.caption else ())
         return phrase_of(message.caption, named)
     if isinstance(message, DetectionMessage):
         return phrase_of(message.caption, [message.event], message.event.label)

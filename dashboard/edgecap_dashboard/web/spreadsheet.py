@@ -31,7 +31,7 @@ def _flatten(item: Item, zone: ZoneInfo) -> Item:
     local = times.local(times.parse(item["start"]), zone).replace(tzinfo=None)
     flat = item | {"local_start": local.isoformat(" ", "seconds")}
     if "events" in item:
-        named = item["events"][:1] if item.get("sounds") is None else item["sounds"]
+        named = item.get("sounds") or (item["events"][:1] if item["caption"] else [])
         return flat | {"sounds": "; ".join(sound["label"] for sound in named)}
     event = item["event"]
     return flat | {"label": event["label"], "sound_id": event["id"], "score": event["score"]}

@@ -9,7 +9,8 @@ const wanted = asked();
 const kind = wanted.kind === "detections" ? "detections" : "captions";
 
 function result(item) {
-  const sounds = item.event ? [item.event] : (item.sounds ?? item.events.slice(0, 1));
+  const named = item.sounds?.length ? item.sounds : item.events?.slice(0, item.caption ? 1 : 0);
+  const sounds = named ?? [item.event];
   const what = [
     (item.caption || !item.event) && captionText(item.caption),
     sounds.map((sound) => html("span", { class: "chip" }, sound.label)),
