@@ -89,7 +89,7 @@ $(VENV)/.dashboard: pyproject.toml | $(BIN)/pip
 	@touch $@ $(VENV)/.runtime
 
 $(VENV)/.development: pyproject.toml | $(BIN)/pip system-packages
-	$(PIP) $(TORCH) --editable '.[mic,dashboard,train,export,dev]'
+	$(PIP) $(TORCH) --editable '.[mic,plot,dashboard,train,export,dev]'
 	@touch $@ $(VENV)/.runtime $(VENV)/.dashboard
 
 system-packages:
