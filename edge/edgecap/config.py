@@ -125,7 +125,7 @@ class PublishConfig(Table, frozen=True, kw_only=True):
     heartbeat: Seconds = 60.0
 
 
-class AlertConfig(Table, frozen=True, kw_only=True):
+class AlertConfig(Table, frozen=True, kw_only=True, omit_defaults=True):
     event: str
     name: str | None = None
     score: Annotated[float, Meta(ge=0.05, le=1)] = 0.5
@@ -148,6 +148,10 @@ class HealthConfig(Table, frozen=True, kw_only=True):
     http_host: str = "127.0.0.1"
 
 
+class ControlConfig(Table, frozen=True, kw_only=True):
+    enabled: bool = False
+
+
 class HomeAssistantConfig(Table, frozen=True, kw_only=True):
     discovery: bool = False
     prefix: Annotated[str, Meta(pattern=r"^[\w-]+(/[\w-]+)*\Z")] = "homeassistant"
@@ -167,6 +171,7 @@ class Config(Table, frozen=True, kw_only=True):
     publish: PublishConfig = PublishConfig()
     alerts: tuple[AlertConfig, ...] = ()
     health: HealthConfig = HealthConfig()
+    control: ControlConfig = ControlConfig()
     home_assistant: HomeAssistantConfig = HomeAssistantConfig()
 
     def __post_init__(self) -> None:
@@ -199,6 +204,16 @@ class Config(Table, frozen=True, kw_only=True):
             or not rule.sources
         )
         return msgspec.structs.replace(self, sources=tuple(dict.fromkeys(chosen)), alerts=alerts)
+
+    def with_settings(self, settings: dict[str, Any]) -> "Config":
+        """Applies what commands have set: `alerts`, and keys of [model]."""
+        model = {key: value for key, value in settings.items() if key != "alerts"}
+        alerts = self.alerts
+        if "alerts" in settings:
+            alerts = _validate(Config, {"alerts": settings["alerts"]}, "").alerts
+        return msgspec.structs.replace(
+            self, model=msgspec.structs.replace(self.model, **model), alerts=alerts
+        )
 
     def sources_for(self, text: str) -> list[SourceConfig]:
         """The configured sources with that name, or with that input however it is spelled."""
@@ -253,6 +268,16 @@ def load_table(
     return _validate(kind, settings, "")
 
 
+def parse_value(key: str, text: str) -> Any:
+    """A value as the file would hold it."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        raise EdgecapError(
+            f"bad value for `{key}`: {text!r}; write it as in the config, with any text in quotes"
+        ) from None
+
+
 def _read_file(path: Path) -> dict[str, Any]:
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -286,6 +311,8 @@ def _anchor_paths(table: Any, folder: Path) -> None:
         for key, value in table.items():
             if not isinstance(value, str):
                 _anchor_paths(value, folder)
+            elif key == "path" and names.is_safe(value) and not os.path.lexists(folder / value):
+                continue  # The name of a pulled model.
             elif key in _PATH_KEYS or (key == "input" and is_file_input(value)):
                 table[key] = str(folder / os.path.expanduser(value))  # noqa: PTH111 (never raises)
 

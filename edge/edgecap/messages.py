@@ -1,5 +1,6 @@
-"""What a node publishes. message.schema.json is written from here: `python -m edgecap.messages`.
+"""What a node publishes, and the commands that it takes.
 
+message.schema.json is written from here: `python -m edgecap.messages`.
 Fields may be added within a schema version. None may be removed or change its meaning.
 """
 
@@ -14,6 +15,8 @@ from edgecap.text import names
 
 SCHEMA: Literal[1] = 1
 ROOT_TOPIC = "edgecap"
+MAX_COMMAND_BYTES = 16_000
+MAX_COMMAND_LIFE_SECONDS = 3600
 
 Name = Annotated[str, Meta(pattern=names.PATTERN)]
 Boot = Annotated[str, Meta(description="Random, and new each time that the node starts.")]
@@ -25,6 +28,12 @@ DbSpl = Annotated[float, Meta(description="Only from a source that has a calibra
 Fault = Literal["dead", "clipping"]
 SourceState = Literal["starting", "listening", "dead", "clipping", "down", "ended"]
 EndReason = Literal["quiet", "no_audio", "stopped"]
+Action = Literal["pause", "resume", "set", "reset"]
+Result = Literal["done", "repeated", "refused"]
+CommandId = Annotated[str, Meta(pattern=names.PATTERN, description="New for each command.")]
+AlertRules = Annotated[
+    tuple[dict[str, Any], ...], Meta(description="Each has the keys of the config's [[alerts]].")
+]
 
 
 class Message(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -171,6 +180,26 @@ class BrokerHealth(msgspec.Struct, frozen=True, kw_only=True):
     error: str | None
 
 
+class ObeyedCommand(msgspec.Struct, frozen=True):
+    id: CommandId
+    action: Action
+    time: Time
+    expires: Time
+
+
+class ControlHealth(msgspec.Struct, frozen=True, kw_only=True):
+    """The settings in force on a node that takes commands."""
+
+    paused: bool
+    hop: float
+    # None for the model's own.
+    min_confidence: Score | None
+    alerts: AlertRules
+    # The settings that come from a command, and not from the config.
+    changed: tuple[str, ...]
+    last_command: ObeyedCommand | None
+
+
 class HealthMessage(Message, frozen=True, kw_only=True):
     """edgecap/<node>/health: retained. Counts start at 0 with each boot."""
 
@@ -190,12 +219,58 @@ class HealthMessage(Message, frozen=True, kw_only=True):
     time_doubtful: bool = False
     # Lines that were dropped because standard output did not take them.
     unprinted_lines: Count = 0
+    # Only from a node that takes commands.
+    control: ControlHealth | None = None
 
     @property
     def topic(self) -> str:
         return health_topic(self.node)
 
 
+class Settings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """All that a command can change. What it leaves out stays as it is."""
+
+    hop: Annotated[float, Meta(gt=0, le=86_400)] | None = None
+    min_confidence: Score | None = None
+    # These replace all the rules.
+    alerts: AlertRules | None = None
+
+
+class CommandMessage(Message, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """edgecap/<node>/command: from an operator to a node."""
+
+    id: CommandId
+    expires: Time
+    action: Action
+    settings: Settings | None = None
+
+    def __post_init__(self) -> None:
+        if self.action != "set" and self.settings is not None:
+            raise ValueError(f"`{self.action}` takes no settings")
+        if self.action == "set" and self.settings in (None, Settings()):
+            raise ValueError("`set` needs one of hop, min_confidence and alerts")
+
+    @property
+    def topic(self) -> str:
+        return command_topic(self.node)
+
+
+class ReplyMessage(Message, frozen=True, kw_only=True):
+    """edgecap/<node>/reply: the answer to the command with this `id`."""
+
+    boot: Boot
+    id: CommandId
+    result: Result
+    # Why it was refused, or a warning.
+    detail: str | None
+    control: ControlHealth
+
+    @property
+    def topic(self) -> str:
+        return reply_topic(self.node)
+
+
+# What a node reports unasked.
 AnyMessage = (
     CaptionMessage | AlertMessage | DetectionMessage | LevelsMessage | StatusMessage | HealthMessage
 )
@@ -230,8 +305,16 @@ def health_topic(node: str) -> str:
     return f"{ROOT_TOPIC}/{node}/health"
 
 
+def command_topic(node: str) -> str:
+    return f"{ROOT_TOPIC}/{node}/command"
+
+
+def reply_topic(node: str) -> str:
+    return f"{ROOT_TOPIC}/{node}/reply"
+
+
 def type_on(topic: str) -> type[AnyMessage] | None:
-    """The kind of message that a topic carries, if it is one of ours."""
+    """The kind of message that a topic carries, if it is one of a node's reports."""
     match topic.split("/")[2:]:
         case [_, "caption"]:
             return CaptionMessage
@@ -254,7 +337,8 @@ def format_time(unix_seconds: float) -> str:
 
 
 def json_schema() -> dict[str, Any]:
-    choices, definitions = msgspec.json.schema_components(get_args(AnyMessage))
+    kinds = (*get_args(AnyMessage), CommandMessage, ReplyMessage)
+    choices, definitions = msgspec.json.schema_components(kinds)
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": f"edgecap messages, schema {SCHEMA}",

@@ -117,3 +117,10 @@ def test_a_source_keeps_its_settings_however_its_input_is_spelled(tmp_path, monk
     spellings = ["a.wav", f"../{tmp_path.name}/./a.wav", "link.wav", "RTSP://Camera:554/x", "b.wav"]
     sources = config.with_inputs(spellings).sources
     assert [source.calibration_db for source in sources] == [110, 120, None]
+
+
+def test_a_pulled_models_name_stays_a_name_unless_that_path_exists(tmp_path):
+    (tmp_path / "node.toml").write_text("[model]\npath = 'ced-tiny'")
+    assert load_config(tmp_path / "node.toml").model.path == "ced-tiny"
+    (tmp_path / "ced-tiny").mkdir()
+    assert load_config(tmp_path / "node.toml").model.path == str(tmp_path / "ced-tiny")

@@ -22,6 +22,7 @@ COMMANDS = [
     "listen",
     "caption",
     "watch",
+    "control",
     "devices",
     "sounds",
     "doctor",
@@ -36,6 +37,7 @@ PLUGIN_GROUP = "edgecap.commands"
 KNOWN_PLUGINS = {
     "train": ("train", "Train a model."),
     "evaluate": ("train", "Score a model or a file of predictions."),
+    "fit": ("train", "Fit a bundle's thresholds to your own clips."),
     "export": ("export", "Turn a training run into a model bundle."),
     "dashboard": ("dashboard", "Record what nodes publish, and serve it as web pages."),
 }

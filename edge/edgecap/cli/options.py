@@ -13,7 +13,12 @@ Command = Callable[..., Any]
 
 # flag: (key in the config, type, metavar, help). The variable for --state-dir is EDGECAP_STATE_DIR.
 _SETTINGS: dict[str, tuple[str, Any, str | None, str]] = {
-    "model": ("model.path", str, "DIR", "A model bundle. [default: the shipped model]"),
+    "model": (
+        "model.path",
+        str,
+        "DIR|NAME",
+        "A bundle's folder, or a name that `edgecap pull` installed. [default: the shipped model]",
+    ),
     "precision": (
         "model.precision",
         click.Choice(["auto", "int8", "fp16", "float"]),

@@ -18,6 +18,7 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from edgecap.config import MqttConfig
 from edgecap.errors import EdgecapError
@@ -180,10 +181,17 @@ class Connection:
         while not answered:
             self._poll_until(deadline)
 
-    def subscribe(self, topics: list[str]) -> bool:
-        """Waits for the broker's answer, and says whether it allowed them all."""
+    def subscribe(self, topics: list[str], retain_as_published: bool = False) -> bool:
+        """Waits for the broker's answer, and says whether it allowed them all.
+
+        Only MQTT 5 has `retain_as_published`, which shows the retain flag on live messages too.
+        """
         self._subscriptions = None
-        self._client.subscribe([(topic, 1) for topic in topics])
+        if self.protocol == "5":
+            options = SubscribeOptions(qos=1, retainAsPublished=retain_as_published)
+            self._client.subscribe([(topic, options) for topic in topics])
+        else:
+            self._client.subscribe([(topic, 1) for topic in topics])
         deadline = time.monotonic() + _CONNECT_SECONDS
         while self._subscriptions is None:
             self._poll_until(deadline)

@@ -5,6 +5,7 @@ import math
 import socket
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Container
 from contextlib import suppress
 from typing import NamedTuple
@@ -30,12 +31,13 @@ _GOODBYE_SECONDS = 2.0
 # Any other refusal may be for a message's size, so the smaller ones of its topic still go.
 _TOPIC_REFUSALS = ("Not authorized", "Topic name invalid", "Quota exceeded")
 _BRIEF_LINKS_THAT_SUGGEST_A_CLASH = 3
+_MOST_WAITING_REPLIES = 100
 
 
 class _Sent(NamedTuple):
     topic: str
     size: int
-    # None for a state.
+    # None for a state or a reply.
     entry: QueuedMessage | None
     time: float
 
@@ -47,10 +49,11 @@ class _Refusal(NamedTuple):
 
 
 class Publisher:
-    """Sends two kinds of thing, both with QoS 1 where the broker has it.
+    """Sends three kinds of thing, all with QoS 1 where the broker has it.
 
     *Messages* pass through the outbox, and are sent in order until they are acknowledged.
     *States* are the latest value of a topic, and are sent again on each connection.
+    *Replies* go ahead of any backlog, and are sent once.
     """
 
     def __init__(
@@ -60,12 +63,19 @@ class Publisher:
         client_id: str,
         status: StatusMessage,
         resend_topic: str | None = None,
+        on_command: Callable[[bytes, bool], None] | None = None,
     ) -> None:
-        """A message on `resend_topic` has all the states sent again."""
+        """A message on `resend_topic` has all the states sent again.
+
+        `on_command` gets each payload on the node's command topic, and whether it was retained.
+        """
         self.address, self.outbox = broker.address, outbox
         self.connected = False
         self._broker, self._client_id, self._boot = broker, client_id, status.boot
         self._status_topic, self._resend_topic = status.topic, resend_topic
+        self._command_topic, self._on_command = messages.command_topic(status.node), on_command
+        self._commands_refused = False
+        self._replies: deque[tuple[str, bytes]] = deque(maxlen=_MOST_WAITING_REPLIES)
         self._online, self._offline = (
             messages.encode(msgspec.structs.replace(status, state=state))
             for state in ("online", "offline")
@@ -108,6 +118,10 @@ class Publisher:
             self._unsent_states[topic] = None
         self._wake()
 
+    def reply(self, topic: str, payload: bytes) -> None:
+        self._replies.append((topic, payload))
+        self._wake()
+
     def health(self) -> BrokerHealth:
         refusal = self._refusal
         return BrokerHealth(
@@ -142,6 +156,8 @@ class Publisher:
             found.append(f"broker: {_cut_by(topics[0])}")
         if throttled := self._throttled:
             found.append(f"broker: {throttled}")
+        if self._commands_refused:
+            found.append(f"broker: it does not let the node read {self._command_topic}")
         if self._namesakes:
             found.append(f"node: {self._name_clash}")
         return found
@@ -227,6 +243,9 @@ class Publisher:
             self.outbox.rewind()
             self._resend_states(set(self._states) - set(self._refused_topics))
             link.subscribe([topic for topic in (self._status_topic, self._resend_topic) if topic])
+            if self._on_command:
+                allowed = link.subscribe([self._command_topic], retain_as_published=True)
+                self._commands_refused = not allowed
             log.info("connected with %s", link.description)
             self.connected, self._link_error = True, None
             self._pump(link)
@@ -278,6 +297,8 @@ class Publisher:
 
     def _fill(self, link: Connection) -> None:
         self._send_states(link)
+        while self._replies and self._room(link):
+            self._publish(link, *self._replies.popleft())
         # Without QoS 1 nothing limits the window, so the link is tended after each batch.
         while not (self._stopping or link.answers) and (room := self._room(link)):
             entries = self.outbox.take(room)
@@ -370,6 +391,9 @@ class Publisher:
             self._unsent_states.update(dict.fromkeys(topics))
 
     def _on_message(self, message: MQTTMessage) -> None:
+        if message.topic == self._command_topic and self._on_command:
+            self._on_command(bytes(message.payload), message.retain)
+            return
         if message.retain:
             return
         if message.topic == self._resend_topic:

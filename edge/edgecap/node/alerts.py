@@ -4,7 +4,8 @@ import difflib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edgecap.config import AlertConfig
+from edgecap.captioner import Captioner
+from edgecap.config import AlertConfig, Config
 from edgecap.errors import EdgecapError
 from edgecap.inference.spec import Label
 from edgecap.messages import EndReason
@@ -38,6 +39,12 @@ def find_label(wanted: str, labels: Sequence[Label]) -> Label:
     hint = " or ".join(f'"{name}"' for name in close[:5])
     hint = f"did you mean {hint}?" if close else "`edgecap sounds` lists them"
     raise EdgecapError(f'the alert event "{wanted}" is not one of the model\'s sounds; {hint}')
+
+
+def check_rules(config: Config, source_names: Sequence[str], captioner: Captioner) -> None:
+    config.check_alert_sources(source_names)
+    for rule in config.alerts:
+        find_label(rule.event, captioner.labels)
 
 
 class Alert:

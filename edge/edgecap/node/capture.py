@@ -49,6 +49,11 @@ class Capture:
         self._queued_seconds = self._lost_by_source = 0.0
         # When, and how many seconds. Only the newest fit, which bounds the memory.
         self._recent_losses: deque[tuple[float, float]] = deque(maxlen=1024)
+        self._may_listen = threading.Event()
+        self._may_listen.set()
+        # Each pause ends the connection's audio, however soon the node resumes.
+        self._pauses = 0
+        self._putting = threading.Lock()
         self.follows_clock = source.live or not fast
         self._wake, self._wait_for_first = wake, wait_for_first
         self.thread = threading.Thread(target=self._run, name=source.name, daemon=True)
@@ -59,14 +64,34 @@ class Capture:
         since = time.monotonic() - LOSS_MEMORY_SECONDS
         return sum(seconds for when, seconds in self._recent_losses.copy() if when > since)
 
+    @property
+    def paused(self) -> bool:
+        return not self._may_listen.is_set()
+
+    def pause(self) -> None:
+        """Nothing is queued once this returns. A microphone or camera is closed."""
+        self._may_listen.clear()
+        self._pauses += 1
+        with self._putting:
+            self.last_block = None
+
+    def resume(self) -> None:
+        self.last_arrival = time.monotonic()
+        self._may_listen.set()
+
     def _run(self) -> None:
         source, backoff = self.source, Backoff()
         try:
             while not source.stopping.is_set():
+                if source.live and not self._may_listen.wait(POLL_SECONDS):
+                    self.state, self.error = "starting", None
+                    self._wait_for_first = True
+                    continue
                 began = time.monotonic()
                 try:
-                    self._read()
-                    return
+                    if self._read():
+                        return
+                    continue
                 except Exception as error:  # Whatever a driver does, other sources must go on.
                     if source.stopping.is_set():
                         return
@@ -78,25 +103,38 @@ class Capture:
             self.state = "ended"
             self._wake()
 
-    def _read(self) -> None:
-        clock = None
+    def _read(self) -> bool:
+        """Says whether the source has ended, and was not just closed for a pause."""
+        clock, pauses = None, self._pauses
         try:
             with closing(self.source.blocks()) as blocks:
                 for block in blocks:
-                    self.last_arrival = now = time.monotonic()
-                    if clock is None:
-                        clock = AudioClock(now - block.seconds, own_crystal=self.source.live)
-                        self._on_first_block()
-                    self._note_loss(
-                        clock.hear(block.seconds, now) if self.follows_clock else 0, now
-                    )
-                    self.last_block = block
-                    self._put(CapturedBlock(block, clock.origin))
+                    while not self.follows_clock and not self._may_listen.wait(POLL_SECONDS):
+                        if self.source.stopping.is_set():
+                            return True
+                    if self.paused or pauses != self._pauses:
+                        if self.source.live:
+                            return False
+                        clock, pauses = None, self._pauses
+                    # A pipe is read on, or it would keep the pause's sound for later.
+                    if not self.paused:
+                        clock = self._hand_over(block, clock, pauses)
                     if self.source.stopping.is_set():
-                        return
+                        break
         finally:
             if clock is not None:
-                self._put(None)
+                self._put(None, pauses)
+        return True
+
+    def _hand_over(self, block: Block, clock: AudioClock | None, pauses: int) -> AudioClock:
+        self.last_arrival = now = time.monotonic()
+        if clock is None:
+            clock = AudioClock(now - block.seconds, own_crystal=self.source.live)
+            self._on_first_block()
+        self._note_loss(clock.hear(block.seconds, now) if self.follows_clock else 0, now)
+        self.last_block = block
+        self._put(CapturedBlock(block, clock.origin), pauses)
+        return clock
 
     def _note_loss(self, by_clock: float, now: float) -> None:
         """A loss that the source knows of comes as silence, so it is not counted twice."""
@@ -129,9 +167,11 @@ class Capture:
         self._wake()
         return retry
 
-    def _put(self, item: CapturedBlock | None) -> None:
+    def _put(self, item: CapturedBlock | None, pauses: int) -> None:
         while not self.source.stopping.is_set():
-            with suppress(queue.Full):
+            with self._putting, suppress(queue.Full):
+                if pauses != self._pauses:
+                    return
                 self.queue.put(item, timeout=POLL_SECONDS)
                 break
         self._queued_seconds += item.block.seconds if item else 0

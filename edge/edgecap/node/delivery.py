@@ -9,7 +9,14 @@ import msgspec
 
 from edgecap import messages
 from edgecap.config import Config
-from edgecap.messages import AlertMessage, HealthMessage, OutboxHealth, SourceMessage, StatusMessage
+from edgecap.messages import (
+    AlertMessage,
+    HealthMessage,
+    OutboxHealth,
+    ReplyMessage,
+    SourceMessage,
+    StatusMessage,
+)
 from edgecap.mqtt import home_assistant
 from edgecap.mqtt.connection import Broker
 from edgecap.mqtt.outbox import Outbox
@@ -20,7 +27,13 @@ log = logging.getLogger(__name__)
 
 
 class Delivery:
-    def __init__(self, config: Config, broker: Broker, boot: str) -> None:
+    def __init__(
+        self,
+        config: Config,
+        broker: Broker,
+        boot: str,
+        on_command: Callable[[bytes, bool], None] | None = None,
+    ) -> None:
         self._config = config
         self._discovery = config.home_assistant.discovery
         self._outbox = Outbox(config.state_folder, round(config.outbox.max_mb * 1e6))
@@ -39,14 +52,16 @@ class Delivery:
             config.mqtt.client_id or self._identity.client_id,
             status,
             home_assistant.birth_topic(config) if self._discovery else None,
+            on_command,
         )
         self._sync_at = time.monotonic() + config.outbox.sync_interval
         self._health_at = 0.0
         self._health_gist: object = None
         self._health_is_cut = False
+        self._active_alerts: set[tuple[str, str]] = set()
 
-    def start(self, source_names: list[str], model: str) -> None:
-        config = self._config
+    def describe(self, config: Config, source_names: list[str], model: str) -> None:
+        """Before the start, and again when the alert rules have changed."""
         if self._discovery:
             current = home_assistant.components(config, source_names)
             platforms = self._identity.entities
@@ -55,14 +70,20 @@ class Delivery:
             self.publisher.set_state(home_assistant.config_topic(config), description)
             for source in source_names:
                 for rule in config.alerts_for(source):
-                    self._set_alert_state(source, rule.topic_name, active=False)
+                    self._set_alert_state(source, rule.topic_name)
         identity.save(self._identity, config.state_folder)
-        self.publisher.thread.start()
 
     def send(self, message: SourceMessage) -> None:
         self.publisher.send(message.topic, messages.encode(message))
         if self._discovery and isinstance(message, AlertMessage):
-            self._set_alert_state(message.source, message.alert, message.state == "start")
+            active = self._active_alerts
+            (active.add if message.state == "start" else active.discard)(
+                (message.source, message.alert)
+            )
+            self._set_alert_state(message.source, message.alert)
+
+    def reply(self, reply: ReplyMessage) -> None:
+        self.publisher.reply(reply.topic, messages.encode(reply))
 
     def tend(self, health: HealthMessage) -> None:
         """Syncs the outbox when that is due, and sends health when it is due or has changed."""
@@ -75,7 +96,7 @@ class Delivery:
         states = [source.state for source in health.sources.values()]
         # A figure in a problem may change at every look.
         problems = [re.sub(r" [\d.]+\b", "", problem) for problem in health.problems]
-        gist = (states, problems, health.model, self._health_is_cut)
+        gist = (states, problems, health.model, health.control, self._health_is_cut)
         if now >= self._health_at or gist != self._health_gist:
             self.publisher.set_state(health.topic, _encode_within(health, limit))
             self._health_at, self._health_gist = now + self._config.health.interval, gist
@@ -109,16 +130,20 @@ class Delivery:
         finally:
             outbox.close()
 
-    def _set_alert_state(self, source: str, alert: str, active: bool) -> None:
+    def _set_alert_state(self, source: str, alert: str) -> None:
+        active = (source, alert) in self._active_alerts
         topic = home_assistant.alert_state_topic(self._config.node, source, alert)
         self.publisher.set_state(topic, b"ON" if active else b"OFF", retain=False)
 
 
 def _encode_within(health: HealthMessage, limit: int | None) -> bytes:
-    """Leaves out sources, and then all problems but the first, until the broker will take it."""
+    """Leaves out sources, alert rules and then all problems but the first, until it fits."""
     while limit is not None and len(messages.encode(health)) > limit:
         if health.sources:
             health = msgspec.structs.replace(health, sources=dict([*health.sources.items()][:-1]))
+        elif health.control and health.control.alerts:
+            control = msgspec.structs.replace(health.control, alerts=())
+            health = msgspec.structs.replace(health, control=control)
         elif len(health.problems) > 1:
             health = msgspec.structs.replace(health, problems=health.problems[:-1])
         else:

@@ -48,13 +48,15 @@ def source_health(pipeline: "Pipeline", captions: int, timeout: float) -> Source
     error = capture.error
     if state == "ended" and not pipeline.finished:
         state = "listening"
+    if capture.paused:
+        state, error = "ended", None
     if state == "listening":
         # A pipe has no timeout of its own, and a driver can hang in spite of one.
         if capture.queue.empty() and time.monotonic() - capture.last_arrival > timeout + 1:
             state, error = "down", f"no audio for {timeout:g} s"
         elif pipeline.fault:
             state, error = pipeline.fault, FAULTS[pipeline.fault]
-    if capture.error and not capture.source.live:
+    if error and capture.error and not capture.source.live:
         # The log has the cause. It holds a file's path, which is not for subscribers.
         error = "could not be read"
     return SourceHealth(

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import socket
 import uuid
 from contextlib import suppress
@@ -11,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from edgecap import messages
+from edgecap.node import state_folder
 
 log = logging.getLogger(__name__)
 
@@ -46,13 +46,8 @@ def save(identity: Identity, folder: Path) -> None:
     with suppress(OSError):
         if path.read_bytes() == text:
             return
-    draft = path.with_suffix(".new")
     try:
-        with draft.open("wb") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        state_folder.write_durably(path, text)
     except OSError as error:
         log.warning("cannot write %s (%s); the client id may change", path, error.strerror)
 

@@ -111,6 +111,8 @@ def _metrics(health: HealthMessage) -> Iterator[MetricRow]:
         ("clock_steps_total", "Steps of the wall clock.", health.clock_steps),
         ("unprinted_lines_total", "Lines that could not be printed.", health.unprinted_lines),
     ]
+    if health.control:
+        values.append(("paused", "1 while a command has paused the node.", health.control.paused))
     if health.outbox and health.broker:
         values += [
             ("outbox_messages", "Messages that await the broker.", health.outbox.depth),

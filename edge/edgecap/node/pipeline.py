@@ -66,7 +66,7 @@ class Pipeline:
     @property
     def problems(self) -> list[str]:
         """Faults of a source that still gives sound, one line for each."""
-        if self.finished:
+        if self.finished or self.capture.paused:
             return []
         problems = [self.capture.source.mixer.problem]
         if (lost := self.capture.recently_lost) >= _LEAST_LOSS_SECONDS:
@@ -91,6 +91,14 @@ class Pipeline:
                 return None
             if last := self._finish():
                 return last
+
+    def cut(self) -> None:
+        """Forgets all the audio so far, for a capture that has been paused."""
+        while not self.capture.queue.empty():
+            if sound := self.capture.queue.get():
+                self._collected_seconds += sound.block.seconds
+        self._skipped_before, self.fault, self.lag = self.skipped, None, 0.0
+        self._begin()
 
     def close(self) -> None:
         self._closed = True

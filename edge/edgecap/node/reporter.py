@@ -62,6 +62,16 @@ class Reporter:
             time_doubtful=self._clock.doubtful,
         )
 
+    def change_rules(self, config: Config, labels: Sequence[Label]) -> list[AlertMessage]:
+        """Ends the alerts of rules that have gone. Those of the others go on."""
+        current = {alert.rule: alert for alert in self.alerts}
+        self._config = config
+        self.alerts = [
+            current.pop(rule) if rule in current else Alert(rule, find_label(rule.event, labels))
+            for rule in config.alerts_for(self._source)
+        ]
+        return list(self.end_alerts("stopped", list(current.values())))
+
     def alerts_in(self, hop: Hop) -> Iterator[AlertMessage]:
         self._last_hop_at = time.monotonic()
         end = hop.origin + hop.caption.end

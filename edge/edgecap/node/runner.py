@@ -3,25 +3,31 @@
 import logging
 import queue
 import secrets
-import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from importlib.metadata import version
-
-import numpy as np
 
 from edgecap import messages
 from edgecap.captioner import Captioner
 from edgecap.config import Config
 from edgecap.errors import EdgecapError
-from edgecap.messages import AlertMessage, CaptionMessage, HealthMessage
+from edgecap.messages import (
+    AlertMessage,
+    CaptionMessage,
+    CommandMessage,
+    HealthMessage,
+    ReplyMessage,
+)
 from edgecap.mqtt.connection import Broker
 from edgecap.node import health, state_folder
-from edgecap.node.alerts import find_label
+from edgecap.node.alerts import check_rules
 from edgecap.node.capture import Capture
 from edgecap.node.clocks import WallClock
+from edgecap.node.control import Control
 from edgecap.node.delivery import Delivery
+from edgecap.node.loader import Loader
 from edgecap.node.pipeline import Pipeline
 from edgecap.node.reporter import Reporter
 from edgecap.node.sources import open_sources
@@ -32,6 +38,7 @@ log = logging.getLogger(__name__)
 
 _CHORES_SECONDS = 0.5
 _HUNG_SECONDS = 60.0
+_MOST_WAITING_COMMANDS = 100
 
 
 class Node:
@@ -44,11 +51,12 @@ class Node:
         clock: WallClock | None = None,
     ) -> None:
         """Checks the config and loads the model. Nothing is opened until `run`."""
-        self.config = config
         self.boot = secrets.token_hex(4)
         self._broker = Broker(config.mqtt) if config.mqtt.url else None
-        self.captioner = config.load_captioner()
         self._clock = clock or WallClock()
+        self._control = Control(config, self.boot, self._clock) if config.control.enabled else None
+        self.config, self.captioner = self._load_first(config)
+        config = self.config
         # Unlike an Event, this may be used in a signal handler.
         self._wakes: queue.SimpleQueue[None] = queue.SimpleQueue()
         self.pipelines: dict[str, Pipeline] = {}
@@ -67,15 +75,16 @@ class Node:
                 self._clock,
             )
         self._skips = {name: health.RecentSkips() for name in self.pipelines}
-        config.check_alert_sources(list(self.pipelines))
         self._delivery: Delivery | None = None
         self._systemd = Systemd()
         self._version = version("edgecap")
         self._started = self._last_chores = time.monotonic()
         self.count_unprinted: Callable[[], int] = lambda: 0
         self.stopping = self._reload_wanted = False
-        self._loader: threading.Thread | None = None
-        self._loaded: Captioner | None = None
+        self._inbox: deque[tuple[bytes, bool]] = deque(maxlen=_MOST_WAITING_COMMANDS)
+        # Changes of settings wait for each other, since one may need the model loaded again.
+        self._changes: deque[CommandMessage] = deque(maxlen=_MOST_WAITING_COMMANDS)
+        self._loading: tuple[Loader, CommandMessage | None] | None = None
         self._reload_error: str | None = None
         self._announced: Captioner | None = None
 
@@ -100,10 +109,15 @@ class Node:
                 address = (config.health.http_host, config.health.http_port)
                 stack.enter_context(serve(*address, self.health))
             if self._broker:
-                self._delivery = Delivery(config, self._broker, self.boot)
-                self._delivery.start(list(self.pipelines), self.captioner.model_name)
+                on_command = self._on_command if self._control else None
+                self._delivery = Delivery(config, self._broker, self.boot, on_command)
+                self._delivery.describe(config, list(self.pipelines), self.captioner.model_name)
+                self._delivery.publisher.thread.start()
                 stack.callback(self._delivery.finish, self.health, lambda: self.stopping)
             stack.callback(self._stop_sources)
+            if self._control and self._control.paused:
+                log.info("paused by an earlier command; `edgecap control` can resume it")
+                self._pause()
             for pipeline in self.pipelines.values():
                 pipeline.capture.thread.start()
             self._systemd.notify("READY=1")
@@ -128,6 +142,7 @@ class Node:
             lines = filter(None, [*pipeline.problems, self._skips[name].problem])
             problems += [f"{name}: {line}" for line in lines]
         problems += delivery.problems() if delivery else []
+        problems += self._control.problems() if self._control else []
         return HealthMessage(
             schema=messages.SCHEMA,
             node=self.config.node,
@@ -145,6 +160,7 @@ class Node:
             clock_steps=self._clock.steps,
             time_doubtful=self._clock.doubtful,
             unprinted_lines=self.count_unprinted(),
+            control=self._control.health() if self._control else None,
         )
 
     def _loop(self, show: Callable[[CaptionMessage], None]) -> None:
@@ -153,7 +169,8 @@ class Node:
                 self._do_chores()
             while not self._wakes.empty():
                 self._wakes.get()
-            self._tend_reload()
+            self._tend_commands()
+            self._tend_changes()
             worked = [self._step(name, show) for name in self.pipelines]
             if not any(worked) and not self.stopping:
                 with suppress(queue.Empty):
@@ -206,9 +223,7 @@ class Node:
     def _stop_sources(self) -> None:
         for pipeline in self.pipelines.values():
             pipeline.capture.source.stopping.set()
-        for reporter in self._reporters.values():
-            for alert in reporter.end_alerts("stopped", reporter.alerts):
-                self._send_alert(alert)
+        self._end_alerts()
         # A camera that has frozen holds its thread until the timeout, and is not waited for.
         deadline = time.monotonic() + 1.0
         for pipeline in self.pipelines.values():
@@ -216,34 +231,115 @@ class Node:
                 pipeline.capture.thread.join(max(deadline - time.monotonic(), 0))
             pipeline.close()
 
-    def _tend_reload(self) -> None:
-        if captioner := self._loaded:
-            self._loaded = None
-            for pipeline in self.pipelines.values():
-                pipeline.move_to(captioner)
-            self.captioner, self._reload_error = captioner, None
-            self._announce_model()
-        if self._reload_wanted and not (self._loader and self._loader.is_alive()):
-            self._reload_wanted = False
-            self._loader = threading.Thread(target=self._load, name="reload", daemon=True)
-            self._loader.start()
+    def _end_alerts(self) -> None:
+        for reporter in self._reporters.values():
+            for alert in reporter.end_alerts("stopped", reporter.alerts):
+                self._send_alert(alert)
 
-    def _load(self) -> None:
+    def _pause(self) -> None:
+        for pipeline in self.pipelines.values():
+            pipeline.capture.pause()
+            pipeline.cut()
+        self._end_alerts()
+
+    def _on_command(self, payload: bytes, retained: bool) -> None:
+        """On the broker's thread."""
+        self._inbox.append((payload[: messages.MAX_COMMAND_BYTES + 1], retained))
+        self._wake()
+
+    def _tend_commands(self) -> None:
+        while self._control and self._inbox:
+            command = self._control.read(*self._inbox.popleft())
+            if not isinstance(command, CommandMessage):
+                self._reply(command)
+            elif command.action in ("set", "reset"):
+                self._changes.append(command)
+            elif reply := self._control.turn_away(command):
+                self._reply(reply)
+            else:
+                if command.action == "pause":
+                    self._pause()
+                else:
+                    for pipeline in self.pipelines.values():
+                        pipeline.capture.resume()
+                self._reply(self._control.commit(command))
+
+    def _reply(self, reply: ReplyMessage | None) -> None:
+        if reply and self._delivery:
+            self._delivery.tend(self.health())
+            self._delivery.reply(reply)
+
+    def _tend_changes(self) -> None:
+        if self._loading and (outcome := self._loading[0].outcome):
+            (loader, command), self._loading = self._loading, None
+            self._change_over(loader.config, outcome, command)
+        while self._control and self._changes and not self._loading:
+            self._begin_change(self._control, self._changes.popleft())
+        if self._reload_wanted and not self._loading:
+            self._reload_wanted = False
+            self._loading = Loader(self.config, self._wake), None
+
+    def _begin_change(self, control: Control, command: CommandMessage) -> None:
+        if reply := control.turn_away(command):
+            self._reply(reply)
+            return
         try:
-            captioner = self.config.load_captioner()
-            for rule in self.config.alerts:
-                find_label(rule.event, captioner.labels)
-            noise = np.random.default_rng(0).normal(
-                0, 0.1, round(captioner.hop * captioner.sample_rate)
-            )
-            captioner.open_stream().push(noise.astype(np.float32))
-        except Exception as error:  # However a bundle is bad, the running one must go on.
-            refusal = "the new model was refused, and the old one goes on"
-            log.warning("%s: %s", refusal, faults.describe(error), exc_info=error)
-            self._reload_error = "model: the last reload was refused; the log says why"
+            config = control.config(command)
+        except EdgecapError as error:
+            self._reply(control.refuse(command.id, str(error)))
+            return
+        if config.model == self.config.model:
+            self._change_over(config, self.captioner, command)
         else:
-            self._loaded = captioner
-            self._wake()
+            self._loading = Loader(config, self._wake), command
+
+    def _change_over(
+        self, config: Config, outcome: Captioner | Exception, command: CommandMessage | None
+    ) -> None:
+        """With no command, it is a reload."""
+        try:
+            if isinstance(outcome, Exception):
+                raise outcome
+            check_rules(config, list(self.pipelines), outcome)
+        except Exception as error:  # However a bundle is bad, the running one must go on.
+            cause = faults.describe(error)
+            if error is outcome or not command:
+                refusal = "the new model was refused, and the old one goes on"
+                log.warning("%s: %s", refusal, cause, exc_info=error)
+                # The cause may hold a path, which is not for subscribers.
+                cause = "the last reload was refused; the log says why"
+                self._reload_error = f"model: {cause}"
+            if command and self._control:
+                self._reply(self._control.refuse(command.id, cause))
+            return
+        if outcome is not self.captioner:
+            for pipeline in self.pipelines.values():
+                pipeline.move_to(outcome)
+            self.captioner, self._reload_error = outcome, None
+            self._announce_model()
+        for reporter in self._reporters.values():
+            for alert in reporter.change_rules(config, outcome.labels):
+                self._send_alert(alert)
+        self.config = config
+        if self._delivery:
+            self._delivery.describe(config, list(self.pipelines), outcome.model_name)
+        if command and self._control:
+            self._reply(self._control.commit(command))
+
+    def _load_first(self, config: Config) -> tuple[Config, Captioner]:
+        names = [source.name for source in open_sources(config)]
+
+        def load(config: Config) -> tuple[Config, Captioner]:
+            captioner = config.load_captioner()
+            check_rules(config, names, captioner)
+            return config, captioner
+
+        if self._control and self._control.health().changed:
+            try:
+                return load(self._control.config())
+            except EdgecapError as error:
+                self._control.set_aside_settings(error)
+        return load(config)
 
     def _wake(self) -> None:
         self._wakes.put(None)

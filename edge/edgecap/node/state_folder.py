@@ -1,4 +1,4 @@
-"""Keeps a second node out of a state folder."""
+"""The state folder: its lock, and writes that survive a power cut."""
 
 import errno
 import fcntl
@@ -43,3 +43,18 @@ def claim(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def write_durably(path: Path, text: bytes) -> None:
+    """After a power cut the file has its old text or the new one."""
+    draft = path.with_suffix(".new")
+    with draft.open("wb") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

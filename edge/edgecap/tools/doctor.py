@@ -21,7 +21,7 @@ from edgecap.errors import EdgecapError
 from edgecap.inference.backends.onnx_probe import find_onnx_fault
 from edgecap.inference.backends.tensorrt.comparison import TOLERANCES, ComparingBackend, Difference
 from edgecap.inference.bundle import load_bundle
-from edgecap.node.alerts import find_label
+from edgecap.node.alerts import check_rules, find_label
 from edgecap.node.meter import diagnose
 from edgecap.node.sources import Source, open_sources
 from edgecap.text import faults
@@ -146,7 +146,7 @@ def _check_bundle(config: Config) -> Outcomes:
 
 
 def _check_alerts(config: Config, captioner: Captioner) -> Outcomes:
-    config.check_alert_sources([source.name for source in open_sources(config)])
+    check_rules(config, [source.name for source in open_sources(config)], captioner)
     for rule in config.alerts:
         yield "ok", f"{rule.topic_name} follows {find_label(rule.event, captioner.labels).name}"
 

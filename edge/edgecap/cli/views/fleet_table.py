@@ -56,6 +56,8 @@ def _state(node: NodeView, source: str, view: SourceView) -> str:
     if view.alerts:
         return "alert " + ", ".join(sorted(view.alerts))
     if health := node.health:
+        if health.control and health.control.paused:
+            return "paused"
         if source in health.sources and health.sources[source].state != "listening":
             return health.sources[source].state
         # A problem starts with what it concerns. Those of a source show in its own row.

@@ -74,6 +74,9 @@ def _panel(node: Node, runs: dict[str, _Run]) -> Table:
     panel.add_row()
     health = node.health()
     for name, source in health.sources.items():
+        if health.control and health.control.paused:
+            panel.add_row(Text(name, "cyan"), _meter(None), Text("paused by a command", "yellow"))
+            continue
         block = node.pipelines[name].capture.last_block if source.state != "down" else None
         panel.add_row(Text(name, "cyan"), _meter(block), _current(source, runs.get(name)))
     if health.broker and health.outbox and not health.broker.connected:

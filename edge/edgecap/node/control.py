@@ -1,0 +1,172 @@
+"""Decides which commands a node obeys, and remembers what they changed."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from edgecap import messages
+from edgecap.captioner import MIN_HOP_SECONDS
+from edgecap.config import Config
+from edgecap.errors import EdgecapError
+from edgecap.messages import (
+    CommandId,
+    CommandMessage,
+    ControlHealth,
+    ObeyedCommand,
+    ReplyMessage,
+    Settings,
+)
+from edgecap.node import control_state
+from edgecap.node.clocks import WallClock
+from edgecap.node.control_state import ControlState
+
+log = logging.getLogger(__name__)
+
+# An expired command is remembered for a while too, in case the clock steps back.
+_EXPIRED_REMEMBERED = 100
+_MOST_REMEMBERED = 1000
+
+
+class _Addressed(msgspec.Struct):
+    id: CommandId
+
+
+class Control:
+    def __init__(self, config: Config, boot: str, clock: WallClock) -> None:
+        self._configured, self._boot, self._clock = config, boot, clock
+        self._load_problem: str | None = None
+        self._save_problem: str | None = None
+        self._settings_problem: str | None = None
+        state = control_state.load(config.state_folder)
+        if state is None:
+            # It may have held a pause that somebody was promised.
+            state = ControlState(version=control_state.VERSION, paused=True)
+            self._load_problem = (
+                f"{control_state.FILE_NAME} cannot be read, so the node has paused; send `resume`"
+            )
+            log.warning("%s", self._load_problem)
+        self._state = state
+
+    @property
+    def paused(self) -> bool:
+        return self._state.paused
+
+    def config(self, command: CommandMessage | None = None) -> Config:
+        """With the settings in force, or those that `command` would leave."""
+        settings = self._after(command).settings if command else self._state.settings
+        window = self._configured.model.window
+        if settings.hop is not None and not MIN_HOP_SECONDS <= settings.hop <= window:
+            raise EdgecapError(
+                f"hop must be from {MIN_HOP_SECONDS:g} to {window:g} seconds (the window)"
+            )
+        return self._configured.with_settings(msgspec.to_builtins(settings))
+
+    def set_aside_settings(self, cause: EdgecapError) -> None:
+        """For stored settings that no longer suit the config or the model."""
+        self._state = replace(self._state, settings=Settings())
+        self._settings_problem = f"the settings of earlier commands are not in force: {cause}"
+        log.warning("%s", self._settings_problem)
+
+    def read(self, payload: bytes, retained: bool) -> CommandMessage | ReplyMessage | None:
+        """The command, or its refusal. None for what has no id to answer to."""
+        addressed = None
+        if len(payload) <= messages.MAX_COMMAND_BYTES:
+            with suppress(*messages.MALFORMED):
+                addressed = msgspec.json.decode(payload, type=_Addressed)
+        if addressed is None:
+            if payload:
+                log.warning("a command was ignored: it is too long, is not JSON, or has no id")
+            return None
+        if retained:
+            return self.refuse(addressed.id, "it was retained; publish it without the retain flag")
+        try:
+            return msgspec.json.decode(payload, type=CommandMessage)
+        except messages.MALFORMED as error:
+            return self.refuse(addressed.id, f"it is malformed: {error}")
+
+    def turn_away(self, command: CommandMessage) -> ReplyMessage | None:
+        """The reply to a command that must do nothing."""
+        if any(command.id == earlier.id for earlier in self._state.obeyed):
+            return self._reply(command.id, "repeated", None)
+        now = self._now()
+        latest = self._clock.stamp(time.monotonic() + messages.MAX_COMMAND_LIFE_SECONDS)
+        clocks = f"and the node's clock says {now}; check both clocks"
+        if command.node != self._configured.node:
+            cause = f"it is meant for the node {command.node}"
+        elif command.expires <= now:
+            cause = f"it expired at {command.expires}, {clocks}"
+        elif command.expires > latest:
+            cause = f"it expires over an hour ahead, at {command.expires}, {clocks}"
+        elif len(self._worth_remembering()) >= _MOST_REMEMBERED:
+            cause = "too many commands have come; wait until some have expired"
+        else:
+            return None
+        return self.refuse(command.id, cause)
+
+    def refuse(self, command_id: str, cause: str) -> ReplyMessage:
+        log.warning("the command %s was refused: %s", command_id, cause)
+        return self._reply(command_id, "refused", cause)
+
+    def commit(self, command: CommandMessage) -> ReplyMessage:
+        """For a command that has been carried out."""
+        done = ObeyedCommand(command.id, command.action, self._now(), command.expires)
+        self._state = replace(self._after(command), obeyed=(*self._worth_remembering(), done))
+        log.info("obeyed the command %s: %s", command.id, command.action)
+        self._load_problem = self._save_problem = self._settings_problem = None
+        try:
+            control_state.save(self._state, self._configured.state_folder)
+        except OSError as error:
+            self._save_problem = f"a restart will undo the last command: {error.strerror}"
+            log.warning("%s", self._save_problem)
+        return self._reply(command.id, "done", self._save_problem)
+
+    def health(self) -> ControlHealth:
+        """Any thread may ask."""
+        state = self._state
+        changed = msgspec.to_builtins(state.settings)
+        config = self._configured
+        return ControlHealth(
+            paused=state.paused,
+            hop=changed.get("hop", config.model.hop),
+            min_confidence=changed.get("min_confidence", config.model.min_confidence),
+            alerts=tuple(changed.get("alerts", msgspec.to_builtins(config.alerts))),
+            changed=tuple(changed),
+            last_command=state.obeyed[-1] if state.obeyed else None,
+        )
+
+    def problems(self) -> Iterator[str]:
+        for problem in (self._load_problem, self._settings_problem, self._save_problem):
+            if problem:
+                yield f"control: {problem}"
+
+    def _after(self, command: CommandMessage) -> ControlState:
+        state = self._state
+        if command.action in ("pause", "resume"):
+            return replace(state, paused=command.action == "pause")
+        if command.settings is None:
+            return replace(state, settings=Settings())
+        changes = msgspec.to_builtins(command.settings)
+        return replace(state, settings=replace(state.settings, **changes))
+
+    def _worth_remembering(self) -> list[ObeyedCommand]:
+        obeyed, now = self._state.obeyed, self._now()
+        older, newer = obeyed[:-_EXPIRED_REMEMBERED], obeyed[-_EXPIRED_REMEMBERED:]
+        return [*(command for command in older if command.expires > now), *newer]
+
+    def _now(self) -> str:
+        return self._clock.stamp(time.monotonic())
+
+    def _reply(self, command_id: str, result: messages.Result, detail: str | None) -> ReplyMessage:
+        return ReplyMessage(
+            schema=messages.SCHEMA,
+            node=self._configured.node,
+            boot=self._boot,
+            id=command_id,
+            result=result,
+            detail=detail,
+            control=self.health(),
+        )

@@ -1,0 +1,29 @@
+"""Loads a model beside the running one, since on TensorRT that can take minutes."""
+
+import threading
+from collections.abc import Callable
+
+import numpy as np
+
+from edgecap.captioner import Captioner
+from edgecap.config import Config
+
+
+class Loader:
+    def __init__(self, config: Config, wake: Callable[[], None]) -> None:
+        self.config = config
+        # None until the model has been loaded and tried.
+        self.outcome: Captioner | Exception | None = None
+        self._wake = wake
+        threading.Thread(target=self._load, name="reload", daemon=True).start()
+
+    def _load(self) -> None:
+        try:
+            captioner = self.config.load_captioner()
+            length = round(captioner.hop * captioner.sample_rate)
+            noise = np.random.default_rng(0).normal(0, 0.1, length)
+            captioner.open_stream().push(noise.astype(np.float32))
+            self.outcome = captioner
+        except Exception as error:  # However a bundle is bad, the running one must go on.
+            self.outcome = error
+        self._wake()

@@ -1,0 +1,264 @@
+"""Commands, through a real broker."""
+
+import json
+import re
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import jsonschema
+import msgspec
+import psutil
+import pytest
+
+from edgecap import EdgecapError, messages
+from edgecap.config import Config, MqttConfig
+from edgecap.mqtt.commands import NoReply, make_command, send_command
+from edgecap.mqtt.connection import Broker, BrokerError
+from edgecap.node.clocks import WallClock
+from edgecap.node.control import Control
+from tests.rig import wait_for
+from tests.rig.sounds import RATE
+
+DOCS = Path(__file__).parents[3] / "docs"
+ALLOWED = {"control": {"enabled": True}}
+
+
+@pytest.fixture
+def send(idle_broker):
+    def send(action, node="n1", login=None, **settings):
+        broker = Broker(MqttConfig(url=idle_broker.url, username=login, password=login))
+        return send_command(broker, make_command(node, action, settings or None), timeout=60)
+
+    return send
+
+
+@pytest.fixture
+def obedient(listen, broker):
+    def start(*arguments, **tables):
+        subscriber = broker.subscribe()
+        node = listen(*arguments, broker=broker, **ALLOWED, **tables)
+        subscriber.wait("/status", boot=node.health()["boot"], state="online")
+        return node
+
+    return start
+
+
+def raw(action="pause", life=60, **fields):
+    expires = messages.format_time(time.time() + life)
+    command = {"schema": 1, "node": "n1", "id": "a", "expires": expires, "action": action}
+    return json.dumps(command | fields)
+
+
+def control_in(folder, **settings):
+    config = msgspec.convert({"node": "n1", "state_dir": str(folder), **settings}, Config)
+    return Control(config, "boot", WallClock())
+
+
+def test_a_paused_node_has_closed_its_microphone_and_stays_so_after_a_kill(
+    obedient, broker, sound_card, cli
+):
+    subscriber = broker.subscribe()
+    node = obedient("mic")
+    node.wait_for_more()
+    process = psutil.Process(node.process.pid)
+    assert process.children()
+    assert "n1 is paused" in cli("control", "n1", "pause", "--mqtt", broker.url).stdout
+    wait_for(lambda: not process.children(), "the recorder to end")
+    health = node.health()
+    assert (health["control"]["paused"], health["problems"]) == (True, [])
+    wait_for(lambda: subscriber.on("/health")[-1]["control"]["paused"], "health to show it")
+    node.kill()
+    assert node.printed[-1]["end"] <= health["control"]["last_command"]["time"]
+
+    node = obedient("mic")
+    time.sleep(1)
+    assert (psutil.Process(node.process.pid).children(), node.printed) == ([], [])
+    assert "n1 is listening" in cli("control", "n1", "resume", "--mqtt", broker.url).stdout
+    node.wait_for_more()
+    assert node.health()["sources"]["mic"]["reconnects"] == 0
+    for message in subscriber.on("/reply") + subscriber.on("/command") + subscriber.on("/health"):
+        jsonschema.validate(message, messages.json_schema())
+
+
+def test_what_a_pipe_brings_during_a_pause_is_never_heard(obedient, send, looped):
+    node = obedient("-", process={"stdin": subprocess.PIPE})
+    assert send("pause").result == "done"
+    node.process.stdin.write(looped("dog", 60).read_bytes()[: 20 * RATE])
+    # More than a pipe holds, so the dog has been read when this returns.
+    node.process.stdin.write(bytes(20 * RATE))
+    node.process.stdin.flush()
+    send("resume")
+    node.process.stdin.write(bytes(4 * RATE))
+    node.process.stdin.flush()
+    node.wait_for_more(4)
+    assert {message["level_dbfs"] for message in node.printed} == {-120}
+
+
+def test_settings_change_at_once_and_outlive_a_restart(obedient, broker, looped, cli, send):
+    subscriber = broker.subscribe()
+    tables = {"model": {"window": 2, "hop": 1}, "home_assistant": {"discovery": True}}
+    node = obedient(looped("bells", 120), **tables)
+    rules = 'alerts=[{event="Bell", duration=0, score=0.1}]'
+    done = cli("control", "n1", "set", "hop=0.5", "confidence=1", rules, "--mqtt", broker.url)
+    assert "hop: 0.5 s" in done.stdout
+    subscriber.wait("/alert/bell", state="start")
+    assert "bells__alert_bell" in subscriber.on("/config")[-1]["components"]
+    node.kill()
+
+    node = obedient(looped("bells", 120), **tables)
+    node.wait_for_more(3)
+    assert node.health()["control"]["changed"] == ["hop", "min_confidence", "alerts"]
+    assert all(message["caption"] is None for message in node.printed)
+    one, other = (float(message["end"][-7:-1]) for message in node.printed[:2])
+    assert (other - one) % 60 == pytest.approx(0.5, abs=0.2)
+    node.wait_for_log("the alert bell starts")
+    state = send("reset").control
+    assert (state.hop, state.alerts, state.changed) == (1, (), ())
+    subscriber.wait("/alert/bell", state="end", reason="stopped")
+    assert subscriber.on("/config")[-1]["components"]["bells__alert_bell"] == {
+        "platform": "binary_sensor"
+    }
+
+
+def test_a_bad_value_changes_nothing_and_is_named(obedient, street, send):
+    node = obedient(street)
+    for settings, cause in [
+        ({"hop": 30}, "hop must be from 0.1 to 1 seconds"),
+        ({"hop": 0.5, "alerts": [{"event": "Sirene"}]}, 'did you mean "Siren"'),
+        ({"alerts": [{"event": "Dog", "sources": ["gate"]}]}, "names the source 'gate'"),
+        ({"alerts": [{"event": "Dog", "run": "x"}]}, "unknown key `alerts[0].run`"),
+        ({"alerts": [{"event": "Dog", "name": "../x"}]}, "cannot be part of a topic"),
+    ]:
+        reply = send("set", **settings)
+        assert (reply.result, reply.control.changed) == ("refused", ())
+        assert cause in reply.detail
+    node.wait_for_more()
+    assert node.health()["problems"] == []
+
+
+def test_a_retained_or_repeated_command_does_nothing(obedient, broker, street, send):
+    subscriber = broker.subscribe()
+    publish = subscriber.client.publish
+    publish("edgecap/n1/command", raw(id="before"), qos=1, retain=True).wait_for_publish()
+    node = obedient(street)
+    publish("edgecap/n1/command", raw(id="while"), qos=1, retain=True)
+    for reply in subscriber.wait("/reply", 2):
+        assert (reply["result"], reply["control"]["paused"]) == ("refused", False)
+    publish("edgecap/n1/command", b"", qos=1, retain=True)
+    publish("edgecap/n1/command", pause := raw(), qos=1)
+    subscriber.wait("/reply", id="a", result="done")
+    send("resume")
+    node.kill()
+    obedient(street)
+    publish("edgecap/n1/command", pause, qos=1)
+    [reply] = subscriber.wait("/reply", id="a", result="repeated")
+    assert not reply["control"]["paused"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"life": -1}, "expired"),
+        ({"life": 7200}, "over an hour ahead"),
+        ({"node": "n2"}, "meant for the node n2"),
+        ({"expires": "soon"}, "malformed"),
+        ({"action": "record"}, "malformed"),
+        ({"action": "set"}, "needs one of"),
+        ({"action": "set", "settings": {"path": "model"}}, "unknown field `path`"),
+        ({"settings": {"hop": 1}}, "takes no settings"),
+        ({"until": "later"}, "unknown field `until`"),
+    ],
+)
+def test_a_command_that_is_stale_or_malformed_is_refused(tmp_path, fields, cause):
+    control = control_in(tmp_path)
+    read = control.read(raw(**fields).encode(), retained=False)
+    reply = read if isinstance(read, messages.ReplyMessage) else control.turn_away(read)
+    assert reply.result == "refused"
+    assert cause in reply.detail
+
+
+@pytest.mark.parametrize("payload", [b"pause", b"\xff", b"[" * 9000, b"{}", b" " * 16_001])
+def test_what_has_no_id_is_ignored(tmp_path, payload):
+    assert control_in(tmp_path).read(payload, retained=False) is None
+
+
+def test_control_is_off_unless_the_config_allows_it(listen, broker, street, send, cli):
+    subscriber = broker.subscribe()
+    node = listen(street, broker=broker)
+    subscriber.wait("/health")
+    with pytest.raises(NoReply, match="takes no commands"):
+        send("pause")
+    subscriber.client.publish("edgecap/n1/command", raw(), qos=1).wait_for_publish()
+    node.wait_for_more(4)
+    assert (node.stop(), subscriber.on("/reply")) == (0, [])
+    for arguments, cause in [
+        (["n1", "pause"], "n1 is offline"),
+        (["n9", "pause", "--timeout", "0.2"], "did not answer"),
+        (["n1", "set", "model=x"], "one of the keys hop"),
+        (["n1", "set", "hop=fast"], "bad value for `hop`"),
+        (["n1", "set", "confidence=2"], "`min_confidence`"),
+    ]:
+        result = cli("control", *arguments, "--mqtt", broker.url)
+        assert result.returncode == 1
+        assert cause in result.stderr
+
+
+def test_the_documented_access_rules_let_only_the_operator_command(
+    listen, idle_broker, street, send
+):
+    page = (DOCS / "using" / "subscribers.md").read_text()
+    idle_broker.require_login(**{name: name for name in ("n1", "n2", "dashboard", "operator")})
+    idle_broker.set_access(re.search(r"# /etc/mosquitto/edgecap.acl\n(.*?)```", page, re.S)[1])
+    subscriber = idle_broker.start().subscribe(login=("dashboard", "dashboard"))
+    node = listen(street, broker=idle_broker, mqtt={"username": "n1", "password": "n1"}, **ALLOWED)
+    subscriber.wait("/health")
+    for login in ("n2", "dashboard"):
+        with pytest.raises(BrokerError, match="refused edgecap/n1/command: Not authorized"):
+            send("pause", login=login)
+    assert node.health()["control"]["last_command"] is None
+    assert send("pause", login="operator").control.paused
+
+
+def test_the_manuals_messages_fit_the_schema():
+    page = (DOCS / "operating" / "control.md").read_text()
+    command, reply = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
+    assert msgspec.json.decode(command, type=messages.CommandMessage).settings.hop == 4
+    assert msgspec.json.decode(reply, type=messages.ReplyMessage).result == "done"
+
+
+def test_a_state_of_version_1_opens(tmp_path):
+    shutil.copy(Path(__file__).with_name("control_v1.json"), tmp_path / "control.json")
+    control = control_in(tmp_path)
+    config = control.config()
+    assert (control.paused, config.model.hop, config.model.min_confidence) == (True, 4, 0.5)
+    assert [(rule.event, rule.duration) for rule in config.alerts] == [("Dog", 10)]
+    assert control.turn_away(control.read(raw(id="first").encode(), False)).result == "repeated"
+
+
+def test_a_damaged_state_pauses_and_a_newer_one_is_refused(tmp_path):
+    (tmp_path / "control.json").write_text('{"version": 1, "pau')
+    control = control_in(tmp_path)
+    assert control.paused
+    assert "cannot be read" in next(control.problems())
+    control.commit(make_command("n1", "resume"))
+    assert (control_in(tmp_path).paused, list(control.problems())) == (False, [])
+    (tmp_path / "control.json").write_text('{"version": 2}')
+    with pytest.raises(EdgecapError, match="upgrade edgecap"):
+        control_in(tmp_path)
+
+
+def test_a_pause_that_cannot_be_stored_holds_and_says_so(tmp_path):
+    (tmp_path / "control.new").mkdir()
+    reply = control_in(tmp_path).commit(make_command("n1", "pause"))
+    assert reply.control.paused
+    assert "a restart will undo" in reply.detail
+
+
+def test_stored_settings_that_no_longer_fit_do_not_stop_the_node(listen, street, tmp_path):
+    (tmp_path / "state").mkdir()
+    control_in(tmp_path / "state").commit(make_command("n1", "set", {"hop": 5}))
+    node = listen(street, **ALLOWED)
+    node.wait_for_more()
+    assert "not in force: hop must be" in node.health()["problems"][0]
