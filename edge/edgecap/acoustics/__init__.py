@@ -1,0 +1,1 @@
+"""Levels and detections: plain functions of samples and scores."""
