@@ -1,5 +1,6 @@
 """The process: a broker if need be, the database, the recording, and the web server."""
 
+import gc
 import logging
 import signal
 import socket
@@ -22,6 +23,7 @@ log = logging.getLogger("edgecap.dashboard")
 
 MAX_CONNECTIONS = 200
 _STOP_SECONDS = 3
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 def serve(settings: Settings, demo: Callable[[Site], AbstractContextManager] | None = None) -> None:
@@ -61,6 +63,10 @@ def serve(settings: Settings, demo: Callable[[Site], AbstractContextManager] | N
         )
         # Its errors carry tracebacks, and the app has reported each of them already.
         logging.getLogger("uvicorn").setLevel(logging.CRITICAL)
+        # Batches and reports make many short-lived rows. Each collection that they set off would
+        # otherwise walk all that the libraries have loaded.
+        gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         uvicorn.Server(config).run([listener])
 
 

@@ -5,10 +5,12 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import psutil
 import psycopg
 
 from tests.rig import free_port, wait_for
@@ -20,6 +22,15 @@ def _programs() -> Path:
     if not found:
         raise FileNotFoundError("PostgreSQL is not installed; `make test` installs it")
     return found[-1].resolve().parent
+
+
+def postgres_cpu_seconds() -> float:
+    """Of the servers that this process started."""
+    total = 0.0
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(child.cpu_times()[:4]) if child.name() == "postgres" else 0
+    return total
 
 
 class Postgres:

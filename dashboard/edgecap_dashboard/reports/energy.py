@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from edgecap_dashboard.store.measurements import Floats
+from edgecap_dashboard import times
+from edgecap_dashboard.store.measurements import Floats, Seconds, Spans
 
 DBFS, DB_SPL = "dBFS", "dB SPL"
 
@@ -18,19 +19,27 @@ class EnergyBins:
         self.energy = {unit: np.zeros(count) for unit in (DBFS, DB_SPL)}
         self._loudest = {unit: np.full(count, -np.inf) for unit in (DBFS, DB_SPL)}
 
-    def add(
-        self, bins: Any, laeq: Floats, lafmax: Floats, calibration: Floats, seconds: Any = 1.0
-    ) -> None:
-        """NaN is a level or a calibration that is not known."""
-        seconds = np.broadcast_to(seconds, laeq.shape)
-        for unit, offset in ((DBFS, 0.0), (DB_SPL, calibration)):
-            level, peak = laeq + offset, lafmax + offset
-            known = ~np.isnan(level)
-            where, weights = bins[known], seconds[known]
-            energy = weights * np.exp(level[known] * (np.log(10) / 10))
-            self.seconds[unit] += np.bincount(where, weights, self.count)
-            self.energy[unit] += np.bincount(where, energy, self.count)
-            np.maximum.at(self._loudest[unit], where, np.nan_to_num(peak[known], nan=-np.inf))
+    def add_spans(self, bins: Any, spans: Spans) -> None:
+        seconds = (spans.end_ms - spans.start_ms) / times.SECOND
+        for unit, offset in ((DBFS, 0.0), (DB_SPL, spans.calibration_db)):
+            known, energy = _energy(spans.laeq_dbfs + offset)
+            self._add(unit, bins, seconds * known, seconds * energy, spans.lafmax_dbfs + offset)
+
+    def add_seconds(self, part: Seconds, edges_ms: Any, bins: Any) -> None:
+        """The seconds that start between two neighbouring edges all go to one of `bins`."""
+        cuts = np.clip(-((part.start_ms - edges_ms) // times.SECOND), 0, len(part.laeq_dbfs))
+        filled = np.diff(cuts) > 0
+        firsts = cuts[:-1][filled]
+        for unit, offset in ((DBFS, 0.0), (DB_SPL, part.calibration_db)):
+            known, energy = _energy(part.laeq_dbfs + offset)
+            seconds, total = (np.add.reduceat(x, firsts, dtype=float) for x in (known, energy))
+            loudest = np.fmax.reduceat(part.lafmax_dbfs + offset, firsts)
+            self._add(unit, bins[filled], seconds, total, loudest)
+
+    def _add(self, unit: str, bins: Any, seconds: Floats, energy: Floats, loudest: Floats) -> None:
+        self.seconds[unit] += np.bincount(bins, seconds, self.count)
+        self.energy[unit] += np.bincount(bins, energy, self.count)
+        np.maximum.at(self._loudest[unit], bins, np.nan_to_num(loudest, nan=-np.inf))
 
     @property
     def calibrated_share(self) -> float | None:
@@ -53,3 +62,8 @@ def unit_for(calibrated_share: float | None) -> str:
 
 def rounded(level: float | None) -> float | None:
     return None if level is None else round(level, 2)
+
+
+def _energy(levels: Floats) -> tuple[Any, Floats]:
+    """Which levels are known, and their energy, which is 0 for the others."""
+    return ~np.isnan(levels), np.fmax(np.exp(levels * (np.log(10) / 10)), 0)

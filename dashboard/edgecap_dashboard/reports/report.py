@@ -25,11 +25,8 @@ class LocalHours:
         self.edges_ms = np.arange(from_ms - from_ms % _QUARTER, to_ms + _QUARTER, _QUARTER)
         self.of_slots = np.array([times.local(int(edge), zone).hour for edge in self.edges_ms[:-1]])
 
-    def at(self, moments_ms: Any) -> Any:
-        return self.of_slots[(moments_ms - self.edges_ms[0]) // _QUARTER]
-
     def seconds_in_each(self, starts_ms: Floats, ends_ms: Floats) -> Floats:
-        in_slots = seconds_between(self.edges_ms.astype(float), starts_ms, ends_ms)
+        in_slots = seconds_between(self.edges_ms, starts_ms, ends_ms)
         return np.bincount(self.of_slots, in_slots, 24).astype(float)
 
 
@@ -41,7 +38,7 @@ class Histogram:
 
     def add(self, levels: Floats) -> None:
         bins = np.rint(levels[~np.isnan(levels)] * 100).astype(int) + _HISTOGRAM_REACH
-        self._counts += np.bincount(bins, minlength=len(self._counts))
+        np.add.at(self._counts, bins, 1)
 
     def exceeded_in(self, percent: int) -> float | None:
         """The lowest level that no more than that share of the seconds exceed."""
@@ -58,8 +55,7 @@ def make_report(measurements: Measurements, zone: ZoneInfo, periods: Periods) ->
     hours, histograms = EnergyBins(24), {DBFS: Histogram(), DB_SPL: Histogram()}
     doubtful = False
     for part in measurements.seconds():
-        moments = part.start_ms + np.arange(len(part.laeq_dbfs)) * times.SECOND
-        hours.add(clock.at(moments), part.laeq_dbfs, part.lafmax_dbfs, part.calibration_db)
+        hours.add_seconds(part, clock.edges_ms, clock.of_slots)
         histograms[DBFS].add(part.laeq_dbfs)
         histograms[DB_SPL].add(part.laeq_dbfs + part.calibration_db)
         doubtful |= part.time_doubtful
@@ -93,7 +89,7 @@ def make_report(measurements: Measurements, zone: ZoneInfo, periods: Periods) ->
             {"hour": hour, "laeq": rounded(hours.laeq(unit, hour)), "coverage": coverage(hour)}
             for hour in range(24)
         ],
-        "sounds": sounds.ranked(unit),
+        "sounds": sounds.ranked(unit, float(hours.energy[unit].sum())),
     }
 
 
@@ -105,8 +101,7 @@ class SoundTotals:
         self._by_hour: dict[int, Floats] = defaultdict(lambda: np.zeros(24))
         for spans in measurements.spans():
             ids = spans.sound_id.astype(int)
-            seconds = (spans.end_ms - spans.start_ms) / times.SECOND
-            self.levels.add(ids, spans.laeq_dbfs, spans.lafmax_dbfs, spans.calibration_db, seconds)
+            self.levels.add_spans(ids, spans)
             self._counts += np.bincount(ids, minlength=self.levels.count)
             for sound in np.unique(ids).tolist():
                 its = ids == sound
@@ -114,7 +109,7 @@ class SoundTotals:
                     spans.start_ms[its], spans.end_ms[its]
                 )
 
-    def ranked(self, unit: str) -> list[dict[str, Any]]:
+    def ranked(self, unit: str, all_energy: float) -> list[dict[str, Any]]:
         """The most sound energy first."""
         energy = self.levels.energy[unit]
         order = sorted(self._by_hour, key=lambda s: (-energy[s], -self._by_hour[s].sum()))
@@ -126,7 +121,9 @@ class SoundTotals:
                 "seconds": round(float(self._by_hour[sound].sum()), 3),
                 "level": rounded(self.levels.laeq(unit, sound)),
                 "lafmax": rounded(self.levels.lafmax(unit, sound)),
-                "share": round(float(energy[sound] / energy.sum()), 4) if energy.any() else None,
+                "share": round(min(1.0, float(energy[sound]) / all_energy), 4)
+                if all_energy
+                else None,
                 "seconds_by_hour": self._by_hour[sound].round(1).tolist(),
             }
             for sound in order

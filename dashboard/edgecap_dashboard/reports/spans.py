@@ -1,12 +1,14 @@
 """How much of each slot of time a sound took up."""
 
+from typing import Any
+
 import numpy as np
 
 from edgecap_dashboard import times
 from edgecap_dashboard.store.measurements import Floats
 
 
-def seconds_between(edges_ms: Floats, starts_ms: Floats, ends_ms: Floats) -> Floats:
+def seconds_between(edges_ms: Any, starts_ms: Floats, ends_ms: Floats) -> Floats:
     """The seconds of the spans that lie between each two neighbouring edges."""
     origin = edges_ms[0]
 

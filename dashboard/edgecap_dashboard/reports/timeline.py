@@ -15,11 +15,10 @@ _MOST_SOUNDS = 12
 
 def make_timeline(measurements: Measurements, step_seconds: int) -> dict[str, Any]:
     from_ms, step_ms = measurements.from_ms, step_seconds * times.SECOND
-    edges = np.arange(from_ms, measurements.to_ms + step_ms, step_ms, dtype=float)
+    edges = np.arange(from_ms, measurements.to_ms + step_ms, step_ms)
     steps = EnergyBins(len(edges) - 1)
     for part in measurements.seconds():
-        offsets = (part.start_ms - from_ms) // times.SECOND + np.arange(len(part.laeq_dbfs))
-        steps.add(offsets // step_seconds, part.laeq_dbfs, part.lafmax_dbfs, part.calibration_db)
+        steps.add_seconds(part, edges, np.arange(steps.count))
 
     names = measurements.sound_names
     seconds_of: dict[int, Floats] = defaultdict(lambda: np.zeros(steps.count))

@@ -46,6 +46,11 @@ class Database:
         self.least = func.min if self.path else func.least
         try:
             self.name = self._migrate()
+            if self.path:
+                # Only now is the file known to be ours. The mode is kept in it.
+                with self.engine.connect() as link:
+                    link.execution_options(outside_transaction=True)
+                    link.exec_driver_sql("PRAGMA journal_mode = WAL")
         except SQLAlchemyError as error:
             raise EdgecapError(f"cannot open {self.description}: {cause_of(error)}") from None
 
@@ -121,7 +126,6 @@ def _sqlite_engine(path: Path) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(link: Any, _record: Any) -> None:
         link.isolation_level = None
-        link.execute("PRAGMA journal_mode = WAL")
         # A message is acknowledged after its commit, so a power cut must not undo that.
         link.execute("PRAGMA synchronous = FULL")
         # Each source rewrites its last pages with each commit. Few of those need reach the file.
@@ -130,8 +134,9 @@ def _sqlite_engine(path: Path) -> Engine:
 
     @event.listens_for(engine, "begin")
     def begin(link: Connection) -> None:
-        writing = link.get_execution_options().get("writing")
-        link.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+        options = link.get_execution_options()
+        if not options.get("outside_transaction"):
+            link.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writing") else "BEGIN")
 
     return engine
 

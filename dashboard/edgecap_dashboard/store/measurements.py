@@ -1,6 +1,7 @@
 """One source's levels and detections as arrays, a part of a period at a time."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from edgecap_dashboard.store.tables import detections, levels, sequences, sounds
 
 Floats = NDArray[np.float64]
 
-_DETECTIONS_AT_A_TIME = 10_000
+_SPANS_AT_A_TIME_MS = 4 * times.DAY
 
 
 class Seconds(NamedTuple):
@@ -72,22 +73,20 @@ class Measurements:
 
     def spans(self) -> Iterator[Spans]:
         column = detections.c
-        before_end = (column.source_id == self._id, column.start_ms < self.to_ms)
-        ended = select(*column[Spans._fields]).where(
-            *before_end,
-            column.start_ms >= self.from_ms - self._longest("detection"),
-            column.end_ms >= self.from_ms,
-        )
-        streamed = self._link.execute(ended, execution_options={"yield_per": _DETECTIONS_AT_A_TIME})
-        for rows in streamed.partitions(_DETECTIONS_AT_A_TIME):
-            yield self._cut(rows)
+        ours = column.source_id == self._id
+        ended = select(*column[Spans._fields]).where(ours, column.end_ms >= self.from_ms)
+        later = range(self.from_ms + _SPANS_AT_A_TIME_MS, self.to_ms, _SPANS_AT_A_TIME_MS)
+        for start, end in pairwise([self.from_ms - self._longest("detection"), *later, self.to_ms]):
+            begun = ended.where(column.start_ms.between(start, end - 1))
+            if rows := self._link.execute(begun).all():
+                yield self._cut(rows)
         still_open = select(column.sound_id, column.start_ms, sequences.c.boot)
         still_open = still_open.join(sequences, sequences.c.id == column.sequence_id)
         boots = BootEnds(self._link)
         open_rows = [
             (sound, start, boots.end_of(self._node, boot) or self._latest(boot), None, None, None)
             for sound, start, boot in self._link.execute(
-                still_open.where(*before_end, column.end_ms.is_(None))
+                still_open.where(ours, column.start_ms < self.to_ms, column.end_ms.is_(None))
             ).all()
         ]
         if open_rows:
@@ -114,20 +113,19 @@ class Measurements:
 def _lay_out(rows: Any, start_ms: int, end_ms: int) -> Seconds:
     """Each second belongs to the period in which it starts."""
     starts, laeq, lafmax, calibrations, doubtful = zip(*rows, strict=True)
-    lengths = np.array([len(packed) // 2 for packed in laeq])
-    row_of = np.repeat(np.arange(len(rows)), lengths)
-    in_row = np.arange(lengths.sum()) - (lengths.cumsum() - lengths)[row_of]
-    moments = np.array(starts)[row_of] + in_row * times.SECOND
-    values = np.stack(
-        [
-            unpack_levels(b"".join(laeq)),
-            unpack_levels(b"".join(lafmax)),
-            np.array(calibrations, float)[row_of],
-        ]
-    )
-    kept = (moments >= start_ms) & (moments < end_ms) & ~np.isnan(values[0])
-    grid = np.full((3, -((start_ms - end_ms) // times.SECOND)), np.nan)
-    grid[:, (moments[kept] - start_ms) // times.SECOND] = values[:, kept]
-    return Seconds(
-        start_ms, grid[0], grid[1], grid[2], bool(np.array(doubtful)[row_of[kept]].any())
-    )
+    lengths = np.fromiter(map(len, laeq), int) // 2
+    count = -((start_ms - end_ms) // times.SECOND)
+    firsts = (np.array(starts) - start_ms) // times.SECOND
+    slots = np.repeat(firsts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
+    values = [
+        unpack_levels(b"".join(laeq)),
+        unpack_levels(b"".join(lafmax)),
+        np.repeat(np.array(calibrations, float), lengths),
+    ]
+    # What is not wanted goes to a spare slot at the end.
+    slots[(slots < 0) | (slots > count) | np.isnan(values[0])] = count
+    grid = np.full((3, count + 1), np.nan)
+    for line, each in zip(grid, values, strict=True):
+        line[slots] = each
+    in_doubt = np.array(doubtful) & (firsts + lengths > 0)
+    return Seconds(start_ms, grid[0, :-1], grid[1, :-1], grid[2, :-1], bool(in_doubt.any()))

@@ -1,6 +1,6 @@
 """Finds captions, detections and alerts, newest first, and rebuilds their messages."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,10 +15,12 @@ from edgecap_dashboard.store.packing import unpack_fields
 from edgecap_dashboard.store.tables import alerts, sequences, sources
 
 Item = dict[str, Any]
+Test = Callable[[Any], ColumnElement[bool]]
 
 MAX_PAGE = 1000
 # Where one row in this many matches, reading the newest rows fills a page sooner than an index.
 _COMMON = 30
+_MOST_LISTED = 5000
 
 
 class Cursor(NamedTuple):
@@ -86,35 +88,37 @@ def _order(table: Table) -> list[Any]:
 def _find(
     link: Connection, table: Table, filters: Filters, limit: int, after: Cursor | None
 ) -> list[Row[Any]]:
+    """Looks among the newest rows first. If matches are rare there, an index leads to them."""
     order = _order(table)
-    newest_first = [column.desc() for column in order]
-    scope = _scope(link, table, filters, after)
-    content = _content(table, filters)
-    if content:
-        recent = (
-            select(table).where(*scope).order_by(*newest_first).limit(limit * _COMMON).subquery()
-        )
-        keys = [recent.c[column.name] for column in order]
-        common = select(*keys).where(*_content(recent, filters))
-        common = common.order_by(*(key.desc() for key in keys)).limit(limit)
-        if len(rows := list(link.execute(_whole_rows(table, common)))) == limit:
-            return rows
-        by_phrase = filters.words.strip() or filters.sound
-        if link.dialect.name == "postgresql" or not by_phrase:
-            # The matches are rare, and this keeps the planner from walking all rows by time.
-            # SQLite picks the phrases' index by itself, and reads less of it if left alone.
-            newest_first[0] = (table.c.start_ms + 0).desc()
-    found = select(*order).where(*scope, *content).order_by(*newest_first).limit(limit)
+    when = _when(table, filters, after)
+    tests = _tests(link, filters)
+    place = tests.pop("source_id", None)
+    scope = [*when, *([place(table.c.source_id)] if place else [])]
+    newest = select(table).where(*scope).order_by(*(column.desc() for column in order))
+    recent = newest.limit(limit * _COMMON if tests else limit).subquery()
+    keys = [recent.c[column.name] for column in order]
+    found = select(*keys).where(*(test(recent.c[name]) for name, test in tests.items()))
+    found = found.order_by(*(key.desc() for key in keys)).limit(limit)
+    if len(rows := list(link.execute(_whole_rows(table, found)))) == limit or not tests:
+        return rows
+
+    tests |= {"source_id": place} if place else {}
+    leader = next((name for name in ("phrase_id", "source_id", "level") if name in tests), None)
+    # Adding 0 to a column hides its index. SQLite keeps no statistics, and needs that guidance.
+    guided = link.dialect.name == "sqlite"
+    conditions = [
+        test(table.c[name] + 0 if guided and name != leader else table.c[name])
+        for name, test in tests.items()
+    ]
+    # SQLite stops early in each phrase if it may see the order. Else nobody should walk by time.
+    by_time = table.c.start_ms if guided and leader != "level" else table.c.start_ms + 0
+    found = select(*order).where(*when, *conditions)
+    found = found.order_by(*(column.desc() for column in (by_time, *order[1:]))).limit(limit)
     return list(link.execute(_whole_rows(table, found)))
 
 
-def _scope(
-    link: Connection, table: Table, filters: Filters, after: Cursor | None
-) -> list[ColumnElement[bool]]:
+def _when(table: Table, filters: Filters, after: Cursor | None) -> list[ColumnElement[bool]]:
     conditions: list[ColumnElement[bool]] = []
-    named = {"node": filters.node, "source": filters.source}
-    if chosen := [sources.c[column] == name for column, name in named.items() if name]:
-        conditions.append(table.c.source_id.in_(link.scalars(select(sources.c.id).where(*chosen))))
     if filters.from_ms is not None:
         conditions.append(table.c.start_ms >= filters.from_ms)
     if after and (filters.to_ms is None or after.start_ms < filters.to_ms):
@@ -126,20 +130,29 @@ def _scope(
     return conditions
 
 
-def _content(rows: Any, filters: Filters) -> list[ColumnElement[bool]]:
-    conditions = []
+def _tests(link: Connection, filters: Filters) -> dict[str, Test]:
+    """By the name of the column that each applies to."""
+    tests: dict[str, Test] = {}
+    named = {"node": filters.node, "source": filters.source}
+    if chosen := [sources.c[column] == name for column, name in named.items() if name]:
+        tests["source_id"] = _among(link, select(sources.c.id).where(*chosen))
     if filters.words.strip() or filters.sound:
-        conditions.append(rows.c.phrase_id.in_(phrases.matching(filters.words, filters.sound)))
+        tests["phrase_id"] = _among(link, phrases.matching(filters.words, filters.sound))
     if bounds := [bound for bound in (filters.min_level, filters.max_level) if bound is not None]:
         # A bound in one unit says nothing about levels in the other.
         low, high = (0.01, 1000.0) if max(bounds) > 0 else (-1000.0, 0.0)
         low = low if filters.min_level is None else filters.min_level
         high = high if filters.max_level is None else filters.max_level
-        conditions.append(rows.c.level.between(round(low * 100), round(high * 100)))
+        tests["level"] = lambda level: level.between(round(low * 100), round(high * 100))
     if filters.acknowledged is not None:
-        when = rows.c.acknowledged_ms
-        conditions.append(when.is_not(None) if filters.acknowledged else when.is_(None))
-    return conditions
+        tests["acknowledged_ms"] = lambda at: at.is_not(None) == filters.acknowledged
+    return tests
+
+
+def _among(link: Connection, ids: Select[Any]) -> Test:
+    """Given the ids themselves, a planner knows how many rows to expect."""
+    listed = link.scalars(ids.limit(_MOST_LISTED + 1)).all()
+    return lambda column: column.in_(listed if len(listed) <= _MOST_LISTED else ids)
 
 
 def _whole_rows(table: Table, keys: Select[Any]) -> Select[Any]:

@@ -48,7 +48,6 @@ def _timed(name: str, number: str, *more: Any) -> Table:
         _required("source_id", Integer),
         _required("start_ms", BigInteger),
         Index(f"{name}_by_time", "start_ms"),
-        Index(f"{name}_by_source", "source_id", "start_ms"),
         *more,
     )
 
@@ -62,7 +61,9 @@ def _searchable(name: str, number: str, *more: Any) -> Table:
         # In hundredths of a decibel: dB SPL from a calibrated source, and otherwise dBFS.
         Column("level", Integer),
         _required("fields", LargeBinary),
-        Index(f"{name}_by_phrase", "phrase_id", "start_ms", "source_id"),
+        # With every column that a search may test, so that it reads only the rows that match.
+        Index(f"{name}_by_phrase", "phrase_id", "start_ms", "source_id", "level"),
+        Index(f"{name}_by_source", "source_id", "start_ms", "level"),
         Index(f"{name}_by_level", "level", "start_ms"),
         *more,
     )
@@ -163,6 +164,7 @@ levels = _timed(
     _required("laeq", LargeBinary),
     _required("lafmax", LargeBinary),
     _required("time_doubtful", Boolean),
+    Index("levels_by_source", "source_id", "start_ms"),
 )
 
 nodes = Table(

@@ -103,7 +103,7 @@ def test_sounds_are_cut_to_the_period_and_ranked_by_their_energy(site):
         measured = {"laeq_dbfs": level - 100, "laeq_db_spl": level, "lafmax_dbfs": level - 95}
         return detection(number, number, MORNING + at, lasted, **measured, **more)
 
-    site.record(*levels(MORNING, [-50.0] * 60, calibration_db=100.0))
+    site.record(*levels(MORNING, [-20.0] * 7200, calibration_db=100.0))
     site.record(sound(0, -90_000, 90_030, 60), sound(1, 3590, 20, 70), sound(2, -50, 50, 99))
     site.record(sound(3, 7195, 99, 90, event=SIREN), sound(4, 7200, 9, 99))
     site.record(detection(5, 5, MORNING + 100, boot="b0"), caption(0, at=MORNING + 97, boot="b0"))
@@ -113,7 +113,7 @@ def test_sounds_are_cut_to_the_period_and_ranked_by_their_energy(site):
     assert (dog["count"], dog["seconds"], dog["lafmax"]) == (3, 30 + 20 + 7, 75)
     assert dog["level"] == near(mean((30, 60), (20, 70)))
     assert dog["seconds_by_hour"][8:10] == [30 + 10 + 7, 10]
-    assert siren["share"] == pytest.approx(5e9 / (5e9 + 30e6 + 20e7), abs=1e-4)
+    assert siren["share"] == pytest.approx(5 * 1e9 / (7200 * 1e8), abs=1e-4)
     assert ask(site, MORNING, MORNING + 7200, "timeline")["sounds"][0]["seconds"] == [47, 10]
 
 

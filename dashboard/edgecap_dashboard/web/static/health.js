@@ -31,7 +31,7 @@ export function showHealth(element, node) {
     report && sources.length > 0 && ["Running for", duration(report.uptime_s)],
     report?.outbox && ["Waiting to send", counted(report.outbox.depth, "message")],
     report && ["Software", `edgecap ${report.version}, ${report.model}`],
-    node.place && ["Place", `${node.place.latitude}, ${node.place.longitude}`],
+    node.place && ["Place", `${node.place.latitude.toFixed(5)}, ${node.place.longitude.toFixed(5)}`],
   ]);
   if (!element.children.length) {
     fill(element, html("div"), html("details", {}, html("summary", {}, "History"), html("div")));

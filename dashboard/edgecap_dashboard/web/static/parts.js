@@ -24,7 +24,7 @@ export function stateBadge(node) {
 export function troubles(node) {
   const lines = node.problems.map((problem) => notice("bad", problem));
   if (node.state !== "offline" && !node.silent) return lines;
-  const text = `Last heard from ${ago(node.last_message)}. Check its power and its network.`;
+  const text = `Its last message came ${ago(node.last_message)}. Check its power and its network.`;
   return [notice("bad", text), lines];
 }
 

@@ -27,8 +27,8 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_index("alerts_by_level", "alerts", ["level", "start_ms"])
-    op.create_index("alerts_by_phrase", "alerts", ["phrase_id", "start_ms", "source_id"])
-    op.create_index("alerts_by_source", "alerts", ["source_id", "start_ms"])
+    op.create_index("alerts_by_phrase", "alerts", ["phrase_id", "start_ms", "source_id", "level"])
+    op.create_index("alerts_by_source", "alerts", ["source_id", "start_ms", "level"])
     op.create_index("alerts_by_time", "alerts", ["start_ms"])
     op.create_index("alerts_to_announce", "alerts", ["announced"])
     op.create_table(
@@ -45,8 +45,10 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_index("captions_by_level", "captions", ["level", "start_ms"])
-    op.create_index("captions_by_phrase", "captions", ["phrase_id", "start_ms", "source_id"])
-    op.create_index("captions_by_source", "captions", ["source_id", "start_ms"])
+    op.create_index(
+        "captions_by_phrase", "captions", ["phrase_id", "start_ms", "source_id", "level"]
+    )
+    op.create_index("captions_by_source", "captions", ["source_id", "start_ms", "level"])
     op.create_index("captions_by_time", "captions", ["start_ms"])
     op.create_table(
         "detections",
@@ -66,8 +68,10 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_index("detections_by_level", "detections", ["level", "start_ms"])
-    op.create_index("detections_by_phrase", "detections", ["phrase_id", "start_ms", "source_id"])
-    op.create_index("detections_by_source", "detections", ["source_id", "start_ms"])
+    op.create_index(
+        "detections_by_phrase", "detections", ["phrase_id", "start_ms", "source_id", "level"]
+    )
+    op.create_index("detections_by_source", "detections", ["source_id", "start_ms", "level"])
     op.create_index("detections_by_time", "detections", ["start_ms"])
     op.create_index(
         "detections_open",

@@ -4,6 +4,8 @@ import { fill, html, range } from "../dom.js";
 import { bandKeys, bandOf, decibels, unheardKey } from "../levels.js";
 import { dateName, localTime, now } from "../time.js";
 
+const FEWEST_DAYS = 7;
+
 /** By local date and hour. The hour that the clocks repeat is one cell. */
 function hoursOf(data) {
   const hours = new Map();
@@ -21,7 +23,9 @@ function hoursOf(data) {
 
 export function showCalendar(element, data, { dayLink, searchLink, isShown }) {
   const hours = hoursOf(data);
-  const dates = [...new Set([...hours.keys()].map((name) => name.slice(0, 10)))];
+  const allDates = [...new Set([...hours.keys()].map((name) => name.slice(0, 10)))];
+  const firstHeard = [...hours].find(([, hour]) => hour.seconds)?.[0].slice(0, 10);
+  const dates = allDates.filter((date, index) => date >= firstHeard || index >= allDates.length - FEWEST_DAYS);
   const twoDigits = (hour) => String(hour).padStart(2, "0");
 
   function cell(date, clockHour) {

@@ -2,7 +2,7 @@
 
 import { site } from "../api.js";
 import { fill, html, nodeLink, range, refill, svg } from "../dom.js";
-import { bandKeys, bandOf, decibels, levelOf } from "../levels.js";
+import { bandKeys, bandOf, decibels, key, levelOf, unitName } from "../levels.js";
 import { isLive } from "../parts.js";
 
 const TILE = 256;
@@ -62,10 +62,10 @@ export class NodeMap {
 
     const placed = nodes.map((node) => [node, ...project(node.place).map((at, axis) => at * size - origin[axis])]);
     const inView = placed.filter(([, x, y]) => x > 0 && x < width && y > 0 && y < height).reverse();
-    refill(this.markers, inView.map((marked) => marker(...marked, inView.length <= MOST_NAMES)));
     const units = new Set(nodes.map((node) => liveLevel(node)?.[1]));
     const unit = units.has("dBFS") && !units.has("dB SPL") ? "dBFS" : "dB SPL";
-    fill(this.legend, bandKeys(unit), site.map.attribution);
+    refill(this.markers, inView.map((marked) => marker(...marked, unit, inView.length <= MOST_NAMES)));
+    fill(this.legend, bandKeys(unit), key({ class: "unrated" }, `no level in ${unitName(unit)}`), site.map.attribution);
   }
 }
 
@@ -106,12 +106,12 @@ function scale({ y, zoom }, height) {
   ];
 }
 
-function marker(node, x, y, named) {
+function marker(node, x, y, unit, named) {
   const level = liveLevel(node);
   const title = `${node.node}: ${level ? decibels(...level) : "no live level"}${node.trouble ? ", needs attention" : ""}`;
   return svg(
     "a",
-    { href: nodeLink(node.node), class: node.trouble && "trouble", "data-band": level && bandOf(...level), tabindex: -1 },
+    { href: nodeLink(node.node), class: node.trouble && "trouble", "data-band": level?.[1] === unit && bandOf(...level), tabindex: -1 },
     svg("title", {}, title),
     (named || node.trouble) && svg("circle", { class: "halo", cx: x, cy: y, r: named ? 18 : 9 }),
     svg("circle", { cx: x, cy: y, r: named ? 10 : 5 }),

@@ -5,6 +5,8 @@ import { decibels, key, unheardKey } from "../levels.js";
 import { HOUR, dateName, dateOf, now, timeOfDay } from "../time.js";
 import { hatchPattern, hatched, levelAxis } from "./axes.js";
 
+// A node sends its levels once a minute.
+const LEVELS_DELAY = 90_000;
 const LANE = 30;
 const MOST_LANES = 6;
 
@@ -62,7 +64,7 @@ export function showTimeline(element, data, searchLink) {
       const middle = range(end - first).map((n) => `${x(first + n + 0.5)},${y(first + n)}`);
       return [`${x(first)},${y(first)}`, ...middle, `${x(end)},${y(end - 1)}`];
     };
-    const isGap = (index) => data.laeq[index] == null && from + index * data.step * 1000 < now();
+    const isGap = (index) => data.laeq[index] == null && from + index * data.step * 1000 < now() - LEVELS_DELAY;
     const cursor = svg("line", { class: "cursor", y1: box.top, y2: height, visibility: "hidden" });
     const chart = svg(
       "svg",
@@ -81,7 +83,7 @@ export function showTimeline(element, data, searchLink) {
       lanes.map((sound, lane) => {
         const y = lanesTop + lane * LANE + 17;
         const mark = (seconds, index) => {
-          const opacity = 0.35 + 0.65 * Math.min(1, seconds / data.step);
+          const opacity = 0.6 + 0.4 * Math.min(1, seconds / data.step);
           return svg("rect", { class: "mark", x: x(index), y, width: x(1) - x(0), height: 10, opacity });
         };
         return [

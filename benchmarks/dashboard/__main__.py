@@ -1,0 +1,46 @@
+"""Prints the tables of docs/operating/dashboard.md: python -m benchmarks.dashboard [PART]..."""
+
+import os
+from contextlib import closing
+
+import click
+
+from benchmarks.dashboard import queries, recording
+from benchmarks.node.stage import Testbed
+from tests.rig.postgres import Postgres
+
+PARTS = ("recording", "queries")
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--postgresql", is_flag=True, help="Use a private PostgreSQL in place of SQLite.")
+@click.option("--nodes", default=1000)
+@click.option("--backlog", default=60_000, help="Captions that wait as the dashboard starts.")
+@click.option("--kills", default=20)
+@click.option("--captions", multiple=True, default=[1_000_000, 10_000_000], help="Sizes to query.")
+def main(
+    parts: tuple[str, ...],
+    postgresql: bool,
+    nodes: int,
+    backlog: int,
+    kills: int,
+    captions: tuple[int, ...],
+) -> None:
+    """With no part named, runs both."""
+    for part in parts or PARTS:
+        with Testbed.set_up() as stage:
+            location = str(stage.folder / "city.sqlite")
+            if postgresql:
+                location = stage.stack.enter_context(closing(Postgres())).start().new_database()
+            if part == "recording":
+                rows = list(recording.measure(stage, location, nodes, backlog, kills))
+            else:
+                rows = list(queries.measure(stage, location, nodes, sorted(captions)))
+        click.echo(f"## {part} ({os.cpu_count()} cores, load {os.getloadavg()[1]:.1f})\n")
+        for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]):
+            click.echo(f"| {' | '.join(map(str, row))} |")
+        click.echo()
+
+
+main()
