@@ -56,7 +56,7 @@ class AWeighting:
             states[2**doubling :] += states[: -(2**doubling)] @ left
         output = blocks @ self._from_samples
         output += states[:-1].astype(np.float32).reshape(-1, _ROWS, _STATES) @ self._from_state
-        return output.reshape(-1).astype(np.float32, copy=False), states[::_ROWS]
+        return np.asarray(output.reshape(-1), np.float32), np.asarray(states[::_ROWS], np.float64)
 
 
 a_weighting = lru_cache(maxsize=4)(AWeighting)
