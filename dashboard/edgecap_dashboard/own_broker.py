@@ -30,9 +30,9 @@ class OneLogin(BaseAuthPlugin):
 
 
 @contextmanager
-def own_broker(settings: Settings) -> Iterator[MqttConfig]:
+def own_broker(settings: Settings, usual_port: int = 1883) -> Iterator[MqttConfig]:
     """Gives the way to connect to it. It asks everybody for the login in [mqtt], if one is set."""
-    host, port = settings.broker_host, settings.broker_port
+    host, port = settings.broker_host, settings.broker_port or usual_port
     login = {"username": settings.mqtt.username, "password": settings.mqtt.read_password()}
     plugins = {f"{__name__}.{OneLogin.__name__}": login} if all(login.values()) else None
     if not plugins and not is_loopback(host):

@@ -34,7 +34,8 @@ def serve(settings: Settings, demo: Callable[[Site], AbstractContextManager] | N
         if settings.mqtt.url is None:
             from edgecap_dashboard.own_broker import own_broker
 
-            mqtt = stack.enter_context(own_broker(settings))
+            # The demo takes any free port, since it must start where a real broker runs too.
+            mqtt = stack.enter_context(own_broker(settings, 0) if demo else own_broker(settings))
             settings = msgspec.structs.replace(settings, mqtt=mqtt)
         broker = Broker(settings.mqtt)
         database = stack.enter_context(closing(Database(settings.database)))

@@ -67,7 +67,7 @@ class Settings(Table, frozen=True, kw_only=True):
     # The address that users open, where a proxy stands in front.
     url: WebAddress | None = None
     broker_host: str = "127.0.0.1"
-    broker_port: Port = 1883
+    broker_port: Port | None = None
     mqtt: MqttConfig = MqttConfig()
     periods: Periods = Periods()
     users: tuple[User, ...] = ()

@@ -119,6 +119,7 @@ def _describe(state: Item, totals: list[Any], latest: dict[tuple[str, str], Item
         "state": state["state"],
         "boot": state.get("boot"),
         "last_message": times.rfc_3339(max([state["arrived_ms"], *(t.arrived_ms for t in totals)])),
+        "paused": bool(report and current and (report.get("control") or {}).get("paused")),
         "problems": report["problems"] if report and current else [],
         "place": None if None in place.values() else place,
         "lost": sum(source["lost"] for source in found),

@@ -43,7 +43,7 @@ class Retirement(NamedTuple):
 def read_record(topic: str, payload: bytes, repeated: bool = False) -> Record | Retirement | None:
     """None for what is not ours to record."""
     kind = messages.type_on(topic)
-    if kind not in _RECORDED or (not payload and kind is HealthMessage):
+    if kind is None or (not payload and kind is HealthMessage):
         return None
     node = topic.split("/")[1]
     if not payload and kind is StatusMessage:
@@ -62,16 +62,6 @@ def read_record(topic: str, payload: bytes, repeated: bool = False) -> Record | 
         return Record(message, fields, *_times_of(message), repeated)
     except messages.MALFORMED:
         raise Rejected("malformed") from None
-
-
-_RECORDED = (
-    messages.CaptionMessage,
-    messages.DetectionMessage,
-    messages.AlertMessage,
-    LevelsMessage,
-    StatusMessage,
-    HealthMessage,
-)
 
 
 def _times_of(message: AnyMessage) -> tuple[int, int | None]:

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 
 from edgecap.errors import EdgecapError
 from edgecap.text import faults
-from edgecap_dashboard.web import api, pages
+from edgecap_dashboard.web import api, control, pages
 from edgecap_dashboard.web.guard import Guard
 from edgecap_dashboard.web.site import Site
 
@@ -25,6 +25,7 @@ def make_app(site: Site) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     app.state.site = site
     app.include_router(api.router)
+    app.include_router(control.router)
     app.include_router(pages.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.add_middleware(GZipMiddleware, compresslevel=1)

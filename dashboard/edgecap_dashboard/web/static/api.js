@@ -11,8 +11,7 @@ async function request(path, options) {
   });
   const answer = await response.json().catch(() => ({ detail: UNREACHABLE }));
   if (response.ok) return answer;
-  const message = answer.detail.replace(/^./, (first) => first.toUpperCase());
-  throw Object.assign(new Error(message), { status: response.status });
+  throw Object.assign(new Error(answer.detail), { status: response.status });
 }
 
 export const get = (path, parameters) => request(link(`/api/${path}`, parameters));

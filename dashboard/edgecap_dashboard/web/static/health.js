@@ -6,7 +6,6 @@ import { ago, duration, momentName } from "./time.js";
 const SOURCE_STATES = {
   starting: "Starting",
   listening: "Listening",
-  paused: "Paused",
   dead: "Gives no signal",
   clipping: "Too loud for the microphone",
   down: "Cannot be reached",
@@ -27,7 +26,7 @@ export function showHealth(element, node) {
   const summary = facts([
     ["Last message", ago(node.last_message)],
     ["Lost messages", node.lost ? node.lost.toLocaleString("en") : "None"],
-    ...sources.map(({ source, state }) => [`Source ${source}`, SOURCE_STATES[state] ?? state]),
+    ...sources.map(({ source, state }) => [`Source ${source}`, node.paused ? "Paused" : (SOURCE_STATES[state] ?? state)]),
     report && sources.length > 0 && ["Running for", duration(report.uptime_s)],
     report?.outbox && ["Waiting to send", counted(report.outbox.depth, "message")],
     report && ["Software", `edgecap ${report.version}, ${report.model}`],

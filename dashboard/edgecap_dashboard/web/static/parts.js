@@ -11,14 +11,12 @@ export const badge = (tone, text) => html("span", { class: `badge ${tone}` }, te
 
 export const notice = (tone, ...text) => html("p", { class: `notice ${tone}` }, text);
 
-export const isPaused = (node) => node.sources.some((source) => source.state === "paused");
-
 export function stateBadge(node) {
   if (node.state === "retired") return badge("plain", "Retired");
   if (node.state === "offline") return badge("bad", "Offline");
   if (node.silent) return badge("bad", "Silent");
   if (node.trouble) return badge("bad", "Needs attention");
-  return isPaused(node) ? badge("warn", "Paused") : badge("good", "Listening");
+  return node.paused ? badge("warn", "Paused") : badge("good", "Listening");
 }
 
 export function troubles(node) {
@@ -29,7 +27,7 @@ export function troubles(node) {
 }
 
 export const isLive = (node, source) =>
-  source.latest && node.state !== "offline" && secondsSince(source.latest.end) < STALE_SECONDS;
+  source.latest && node.state !== "offline" && !node.paused && secondsSince(source.latest.end) < STALE_SECONDS;
 
 export const captionText = (caption, kind = "") =>
   html("p", { class: caption ? kind : `${kind} wordless` }, caption ?? "Nothing that the model can name");

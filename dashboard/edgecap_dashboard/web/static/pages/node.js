@@ -1,6 +1,7 @@
 import { get, keepFresh } from "../api.js";
 import { showCalendar } from "../charts/calendar.js";
 import { showTimeline } from "../charts/timeline.js";
+import { ControlPanel } from "../control.js";
 import { addOptions, asked, byId, fill, html, link, nodeLink, remember } from "../dom.js";
 import { showHealth } from "../health.js";
 import { heard, notice, stateBadge, troubles } from "../parts.js";
@@ -11,6 +12,7 @@ const SPANS = { day: { days: 1, step: 300 }, week: { days: 7, step: 1800 } };
 
 const name = byId("name").textContent;
 const form = byId("view");
+const control = new ControlPanel(byId("control"), name);
 let latestRequest = 0;
 
 async function updateNode() {
@@ -19,6 +21,7 @@ async function updateNode() {
   fill(byId("live"), troubles(node), node.sources.map((source) => heard(node, source)));
   byId("live").hidden = !byId("live").children.length;
   showHealth(byId("health"), node);
+  control.show(node);
   return node;
 }
 
