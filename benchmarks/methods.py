@@ -21,21 +21,20 @@ from msgspec.structs import replace
 from torch import Tensor
 
 from benchmarks.quality.estimates import Sample
+from edgecap.inference.sounds import Mention, Mentions
 from edgecap.inference.spec import SearchRules
-from edgecap_trainer.captioning import search
-from edgecap_trainer.captioning.model import Memory
+from edgecap_trainer.captioning.decoder import Memory
 from edgecap_trainer.captioning.objectives import Captions, Objective, ObjectiveConfig, Scst
 from edgecap_trainer.cnn10.pretrained import embed_with_word2vec
 from edgecap_trainer.data.batches import Shuffler
 from edgecap_trainer.data.tables import read_captions
 from edgecap_trainer.metrics.cider import cider_d
 from edgecap_trainer.metrics.fluency import Faults, find_faults
-from edgecap_trainer.small.decoder_training.phrases import sounds_and_phrases
 from edgecap_trainer.small.decoder_training.texts import Text
 from edgecap_trainer.small.encoder_training.catalogue import read_table
+from edgecap_trainer.small.model.mentions import MentionFinder
 from edgecap_trainer.small.model.network import SmallConfig, SmallModel
-from edgecap_trainer.small.model.selection import Selection
-from edgecap_trainer.small.model.sounds import MentionFinder, Mentions
+from edgecap_trainer.small.model.sounds import sounds_and_phrases
 from edgecap_trainer.small.training import SmallRecipe
 from edgecap_trainer.training.loop import Hardware, Plan, Task, fit
 from edgecap_trainer.training.recipe import parse, read_settings
@@ -66,18 +65,20 @@ FURTHER_OBJECTIVES = {
 }
 
 
+class UnmaskedModel(SmallModel):
+    """No word is barred, as in the papers, or the model could not make the faults at all."""
+
+    def remember(self, choices: Sequence[Mentions]) -> Memory:
+        return super().remember(choices)._replace(word_bias=None)
+
+
 class Writing(Task):
     def __init__(self, model: SmallModel, objective: Objective) -> None:
         super().__init__()
         self.model, self.objective = model, objective
 
     def losses(self, batch: tuple[list[Mentions], Captions]) -> dict[str, Tensor]:
-        return self.objective(self.model, remember(self.model, batch[0]), batch[1])
-
-
-def remember(model: SmallModel, scenes: Sequence[Mentions]) -> Memory:
-    """With no word barred, as in the papers, or the model could not make the faults at all."""
-    return model.remember(Selection.of(scenes))._replace(word_bias=None)
+        return self.objective(self.model, self.model.remember(batch[0]), batch[1])
 
 
 @cache
@@ -86,7 +87,7 @@ def labelled(labels: str) -> Mentions:
     classes, sounds = set(labels.split(";")), enumerate(sounds_and_phrases())
     found = {place: sound for place, sound in sounds if classes.intersection(sound.classes)}
     kinds = {sound.kind for sound in found.values()}
-    return tuple((place, 0) for place, sound in found.items() if sound.name not in kinds)
+    return tuple(Mention(place) for place, sound in found.items() if sound.name not in kinds)
 
 
 class Experiment:
@@ -100,7 +101,7 @@ class Experiment:
         # Clotho has no labels, so the sounds that a caption mentions stand in for them.
         find = MentionFinder(sounds).find
         self.source = [
-            Text(caption, tuple((sound, 0) for sound, _ in find(caption)))
+            Text(caption, tuple(sorted(Mention(m.sound) for m in find(caption))))
             for clip in clotho
             for caption in clip.captions
         ]
@@ -113,6 +114,7 @@ class Experiment:
             # No caption is seen twice, so dropout would only cost time.
             decoder=replace(parse(read_settings("small"), SmallRecipe).decoder, dropout=0),
             rules=SearchRules(max_words=20),
+            has_encoder=False,
         )
         corpus = [[text.caption] for text in self.target]
         self._further = {
@@ -122,9 +124,7 @@ class Experiment:
 
     def untrained(self, seed: int) -> SmallModel:
         torch.manual_seed(seed)
-        model = SmallModel(self._config, self._vocabulary)
-        del model.tagger
-        return model
+        return UnmaskedModel(self._config, self._vocabulary)
 
     def models(self, seed: int, pretrained: SmallModel) -> Iterator[tuple[str, SmallModel]]:
         """Each method is added to the base alone. Stages of one length see the same batches."""
@@ -143,12 +143,7 @@ class Experiment:
 
     def judge(self, model: SmallModel) -> np.ndarray:
         """[measures, clips]: CIDEr-D, each fault, and any of them."""
-        scenes = list(dict.fromkeys(text.mentions for text in self.test))
-        written: dict[Mentions, str] = {}
-        for start in range(0, len(scenes), 64):
-            batch = scenes[start : start + 64]
-            written.update(zip(batch, search.write(model, remember(model, batch)), strict=True))
-        captions = [written[text.mentions] for text in self.test]
+        captions = model.describe([text.mentions for text in self.test])
         scores = cider_d(captions, [[text.caption] for text in self.test])
         return np.vstack((scores, _faults(captions)))
 

@@ -28,6 +28,7 @@ def private_environment(monkeypatch, tmp_path_factory):
             monkeypatch.delenv(name)
     # Or an unexpected error would pass for one of the plain messages that the tests ask for.
     monkeypatch.setenv("EDGECAP_TRACEBACK", "1")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
 

@@ -15,12 +15,13 @@ from edgecap.audio.pcm import Block
 from edgecap.audio.sources.file import File
 from edgecap.captioner import Captioner
 from edgecap.config import Config
-from edgecap.inference import buffer
+from edgecap.inference import framer
 from edgecap.inference.backends.base import Program
 from edgecap.inference.backends.onnx import OnnxBackend, open_session
 from edgecap.inference.bundle import Graph, load_bundle
+from edgecap.inference.describers.base import Settings, Window
+from edgecap.inference.describers.direct import DirectDescriber
 from edgecap.inference.features import Floats, FrontEnd, log_mel, log_mel_rows
-from edgecap.inference.network import WindowDecoder
 from edgecap.node.capture import Capture, CapturedBlock
 from edgecap.node.clocks import WallClock
 from edgecap.node.pipeline import Pipeline
@@ -30,7 +31,7 @@ T = TypeVar("T")
 
 # The hop is one second throughout.
 WINDOW, BEAM = 10, 3
-GRAPHS = ("encode", "prepare", "step")
+GRAPHS = ("encode", "score", "tagger", "prepare", "step")
 STAGES = ("features", *GRAPHS, "meter")
 
 
@@ -108,10 +109,10 @@ class Runtime(Contender):
         self._features = self.timed("features", log_mel_rows)
 
     def caption(self, second: Floats) -> bytes:
-        buffer.log_mel_rows = self._features
+        framer.log_mel_rows = self._features
         self._capture.queue.put(CapturedBlock(Block(second, self.sample_rate), 0.0))
         hop = self._channel.step()
-        buffer.log_mel_rows = log_mel_rows
+        framer.log_mel_rows = log_mel_rows
         assert hop
         return messages.encode(self._reporter.caption(hop, self._model))
 
@@ -143,17 +144,21 @@ class ExportedPeer(WholeWindow):
         bundle = load_bundle(folder)
         manifest, graphs = bundle.manifest, bundle.graphs("float")
         super().__init__(manifest.front_end)
+        assert graphs.encode
         encoder = open_session(graphs.encode.data)
         self._encode = self.timed("encode", encoder.run)
-        frames = encoder.get_outputs()[0].shape[0]
-        self._decoder = WindowDecoder(_TimedBackend(self), graphs, manifest, frames, BEAM)
+        self._frames = encoder.get_outputs()[0].shape[0]
+        self._describer = DirectDescriber(
+            _TimedBackend(self), graphs, manifest, Settings(beam=BEAM)
+        )
+        self._describer.reserve(self._frames)
 
     def write(self, features: Floats) -> str:
         [frames] = self._encode(["frames"], {"features": features})
-        self._decoder.prepare(frames, len(frames))
-        sentence = self._decoder.search.write()
-        assert sentence
-        return sentence.text
+        history = self._describer.new_history()
+        text = self._describer.describe(Window(frames, len(frames)), history, self._frames).text
+        assert text
+        return text
 
 
 def eager_peer(file: Path) -> Contender:

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from benchmarks.cost.contenders import BEAM, WholeWindow
 from edgecap.inference.features import Floats
 from edgecap.inference.spec import SPECIAL_TOKENS, START
-from edgecap_trainer.captioning.model import CaptionModel, Memory
+from edgecap_trainer.captioning.decoder import Memory
+from edgecap_trainer.captioning.model import CaptionModel
 from edgecap_trainer.captioning.search import repeat_memory
 
 

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 
 from edgecap.inference.features import FrontEnd
 from edgecap.inference.spec import Framing, SearchRules
-from edgecap_trainer.captioning.decoder import Decoder, DecoderConfig
-from edgecap_trainer.captioning.model import CaptionModel, Memory
+from edgecap_trainer.captioning.decoder import Decoder, DecoderConfig, Memory
+from edgecap_trainer.captioning.model import CaptionModel
 from edgecap_trainer.vocabulary import Vocabulary
 
 WORDS = 4981

@@ -9,13 +9,12 @@ import torch
 from torch import nn
 
 from benchmarks.cost import effb2
-from benchmarks.cost.contenders import GRAPHS, WINDOW
+from benchmarks.cost.contenders import WINDOW
 from benchmarks.cost.race import sound
-from edgecap.inference.bundle import Graphs
+from edgecap.inference.bundle_writer import write_bundle
 from edgecap.inference.features import Floats, log_mel
 from edgecap.inference.spec import SPECIAL_TOKENS, SearchRules
-from edgecap_export.bundle_writer import publish, to_graph, to_variant
-from edgecap_export.exporter import Exporter, describe
+from edgecap_export.exporter import Exporter, describe, to_graphs
 from edgecap_export.onnx_tools import OPSET
 from edgecap_export.step import build_step
 from edgecap_export.traced import Encode, trace_prepare
@@ -71,12 +70,9 @@ def export_for_one_window(model: CaptionModel, folder: Path) -> Path:
             dynamo=False,
         )
     encode = onnx.shape_inference.infer_shapes(onnx.load_from_string(file.getvalue()))
-    prepare, step = trace_prepare(model), build_step(model, has_word_bias=False)
-    parts = zip((encode, prepare, step), GRAPHS, strict=True)
-    graphs = Graphs(*(to_graph(graph, role, "float") for graph, role in parts))
-    manifest = describe(model, prepare, step)
-    manifest.variants["float"] = to_variant(graphs)
-    publish(folder, manifest, graphs, report={})
+    step = build_step(model, has_word_bias=False)
+    graphs = {"encode": encode, "prepare": trace_prepare(model), "step": step}
+    write_bundle(folder, describe(model, graphs), {"float": to_graphs(graphs, "float")})
     return folder
 
 

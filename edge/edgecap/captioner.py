@@ -10,13 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgecap.audio.arrays import as_mono
+from edgecap.audio.losses import LostAudio
 from edgecap.audio.loudness import MAX_SAMPLE
 from edgecap.audio.pcm import SAMPLE_RATES, Resampler
 from edgecap.errors import EdgecapError
 from edgecap.inference.backends import BACKENDS, PRECISIONS, choose_precision, open_backend
 from edgecap.inference.backends.base import Backend
 from edgecap.inference.bundle import Bundle, load_bundle
-from edgecap.inference.engine import MAX_CLIP_SECONDS, Engine, Settings
+from edgecap.inference.describers.base import Settings
+from edgecap.inference.describers.selecting import SelectingDescriber
+from edgecap.inference.engine import MAX_CLIP_SECONDS, Engine
 from edgecap.inference.features import Floats
 from edgecap.results import Caption
 from edgecap.stream import Stream
@@ -60,7 +63,7 @@ class Captioner:
         self.labels = manifest.labels
         self.sample_rate = manifest.front_end.sample_rate
         self.window, self.hop = float(window), float(hop)
-        settings = Settings(self.window, self.hop, int(beam), min_confidence, steady)
+        settings = Settings(self.window, self.hop, int(beam), min_confidence, steady, int(threads))
         if isinstance(backend, Backend):
             runner, self.backend_reason = backend, "as requested"
         else:
@@ -78,7 +81,15 @@ class Captioner:
         self.backend = backend.name
         self.precision = choose_precision(backend, precision, bundle.manifest.variants)
         graphs = bundle.graphs(backend.variants[self.precision])
+        if not (graphs.encode or graphs.tagger):
+            raise EdgecapError(
+                f"The model bundle {bundle.folder} holds a decoder alone, and cannot hear. "
+                "Use `edgecap pull --commercial` to give it a tagger."
+            )
         self._engine = Engine(backend, graphs, bundle.manifest, settings)
+        describer = self._engine.describer
+        if isinstance(describer, SelectingDescriber) and describer.tagger:
+            self.backend_reason += f"; its tagger runs on {describer.tagger.backend}"
 
     def caption(
         self, audio: str | PathLike[str] | ArrayLike, sample_rate: int | None = None
@@ -98,8 +109,12 @@ class Captioner:
         elif isinstance(chunks, np.ndarray):
             chunks = [chunks]
         stream = self.open_stream()
-        for samples in self._conform(chunks, sample_rate):
-            yield from stream.push(samples)
+        try:
+            for samples in self._conform(chunks, sample_rate):
+                yield from stream.push(samples)
+        except LostAudio:
+            yield from stream.finish()
+            raise
         yield from stream.finish()
 
     def open_stream(self) -> Stream:

@@ -1,7 +1,7 @@
 """A sliding window over one source, captioned every hop."""
 
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import soxr
 from numpy.typing import ArrayLike
@@ -13,11 +13,15 @@ from edgecap.inference.engine import Engine
 from edgecap.inference.features import Floats
 from edgecap.results import Caption
 
-if TYPE_CHECKING:
-    from edgecap.captioner import Captioner
-
-
 MIN_TAIL_SECONDS = 0.05
+
+
+class StreamOpener(Protocol):
+    """A `Captioner`, which imports this module."""
+
+    sample_rate: int
+
+    def open_stream(self) -> "Stream": ...
 
 
 class Stream:
@@ -30,21 +34,21 @@ class Stream:
         # Hops that `newest_only` left without a caption.
         self.skipped = 0
         self._engine = engine
-        self._tape = engine.new_tape()
-        self._scene = engine.new_scene()
+        self._buffer = engine.new_buffer()
+        self._state = engine.new_state()
         self._hop_start = 0
         # The start, end and loudness of each hop that reaches into the window.
         self._hops: deque[tuple[int, int, Loudness]] = deque()
 
     def push(self, samples: ArrayLike, newest_only: bool = False) -> list[Caption]:
         """Add samples at the captioner's rate. Gives a caption for each hop completed."""
-        if self._tape.ended:
+        if self._buffer.ended:
             raise EdgecapError("This stream has finished. Open a new one.")
         samples = as_mono(samples)
-        tape, hop = self._tape, self._engine.hop_samples
+        buffer, hop = self._buffer, self._engine.hop_samples
         captions = []
-        while len(samples) >= (missing := max(self._hop_start + hop - tape.end, 0)):
-            tape.append(samples[:missing])
+        while len(samples) >= (missing := max(self._hop_start + hop - buffer.end, 0)):
+            buffer.append(samples[:missing])
             samples = samples[missing:]
             self._close_hop()
             if newest_only and len(samples) >= hop:
@@ -52,56 +56,56 @@ class Stream:
             else:
                 captions.append(self._caption())
         if len(samples):
-            tape.append(samples)
+            buffer.append(samples)
         return captions
 
     def finish(self) -> list[Caption]:
         """End the stream. Gives a last caption if audio has come since the previous one."""
-        self._tape.ended = True
-        tail = self._tape.end - self._hop_start
+        self._buffer.ended = True
+        tail = self._buffer.end - self._hop_start
         # Codecs and resamplers leave a few stray samples, which deserve no caption of their own.
         if tail <= (self._engine.sample_rate * MIN_TAIL_SECONDS if self._hop_start else 0):
             return []
         self._close_hop()
         return [self._caption()]
 
-    def move_to(self, captioner: "Captioner") -> "Stream":
+    def move_to(self, captioner: StreamOpener) -> "Stream":
         """A stream on another captioner that carries on with this one's window and clock."""
         moved = captioner.open_stream()
         moved.skipped = self.skipped
         old_rate, new_rate = self._engine.sample_rate, captioner.sample_rate
-        samples = self._tape.view(self._tape.start, self._tape.end)
+        samples = self._buffer.view(self._buffer.start, self._buffer.end)
         measure(samples)
         if new_rate != old_rate and len(samples):
             samples = soxr.resample(samples, old_rate, new_rate)
         moved._resume(
-            samples, self._tape.end * new_rate // old_rate, self._hop_start * new_rate // old_rate
+            samples, self._buffer.end * new_rate // old_rate, self._hop_start * new_rate // old_rate
         )
         return moved
 
     def _resume(self, samples: Floats, end: int, hop_start: int) -> None:
         samples = samples[max(len(samples) - end, 0) :]
-        self._tape = self._engine.new_tape(end - len(samples))
+        self._buffer = self._engine.new_buffer(end - len(samples))
         piece = self._engine.window_samples
         for start in range(0, len(samples), piece):
-            self._tape.append(samples[start : start + piece])
+            self._buffer.append(samples[start : start + piece])
         self._hop_start = hop_start
-        start = self._tape.start
-        self._hops.append((start, hop_start, measure(self._tape.view(start, hop_start))))
+        start = self._buffer.start
+        self._hops.append((start, hop_start, measure(self._buffer.view(start, hop_start))))
 
     def _close_hop(self) -> None:
-        start, end = self._hop_start, self._tape.end
-        self._hops.append((start, end, measure(self._tape.view(start, end))))
+        start, end = self._hop_start, self._buffer.end
+        self._hops.append((start, end, measure(self._buffer.view(start, end))))
         self._hop_start = end
         while self._hops[0][1] <= end - self._engine.window_samples:
             self._hops.popleft()
 
     def _caption(self) -> Caption:
-        end = self._tape.end
+        end = self._buffer.end
         oldest_start, oldest_end, _ = self._hops[0]
         start = max(end - self._engine.window_samples, oldest_start)
         if oldest_start < start:
-            self._hops[0] = (start, oldest_end, measure(self._tape.view(start, oldest_end)))
+            self._hops[0] = (start, oldest_end, measure(self._buffer.view(start, oldest_end)))
         audible, energy = False, 0.0
         for _, _, loudness in self._hops:
             audible |= loudness.audible
@@ -109,4 +113,4 @@ class Stream:
         level = level_dbfs(energy, end - start)
         if not audible:
             return self._engine.silence(start, end, level)
-        return self._engine.caption_window(self._tape, self._scene, start, end, level)
+        return self._engine.caption_window(self._buffer, self._state, start, end, level)

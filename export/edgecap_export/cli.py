@@ -60,12 +60,12 @@ def export(
     """
     from edgecap_export.exporter import export_run
     from edgecap_export.mixed_precision import PRECISIONS
-    from edgecap_trainer.checkpoint import SHIPPED_RUN
+    from edgecap_trainer.checkpoint import find_run
 
     if audio and not references:
         raise click.UsageError("--audio goes with --references. To calibrate, use --calibration.")
     report = export_run(
-        SHIPPED_RUN if run == Path("shipped") and not run.exists() else run,
+        find_run(run),
         out,
         precisions or tuple(PRECISIONS),
         calibration=calibration,

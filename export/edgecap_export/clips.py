@@ -1,7 +1,6 @@
 """The features on which an export is calibrated and checked."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,12 +8,13 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from edgecap.audio.decoding import read_chunks
+from edgecap.audio.losses import RecordingError
 from edgecap.errors import EdgecapError
 from edgecap.inference.engine import MAX_CLIP_SECONDS
 from edgecap.inference.features import Floats, FrontEnd, log_mel
 from edgecap_trainer.captioning.model import CaptionModel
 from edgecap_trainer.checkpoint import CALIBRATION_FILE
+from edgecap_trainer.data.excerpts import read_start
 from edgecap_trainer.data.names import audio_files
 from edgecap_trainer.progress import report
 
@@ -92,23 +92,13 @@ def _read_each(
     left_out = []
     for file in files:
         try:
-            yield file, _read_start(file, front_end, limit)
-        except EdgecapError as error:
-            left_out.append((str(file), str(error).replace(f"{file} ", "it ")))
+            yield file, read_start(file, front_end, limit)
+        except RecordingError as error:
+            left_out.append((str(file), f"it {error.cause}"))
     if left_out:
         report(title, len(files) - len(left_out), left_out)
     if len(left_out) == len(files):
         raise EdgecapError(f"No file of the {title} can be read. Give audio that FFmpeg plays.")
-
-
-def _read_start(file: Path, front_end: FrontEnd, limit: int) -> Floats:
-    pieces, count = [], 0
-    with closing(read_chunks(file, front_end.sample_rate)) as chunks:
-        for chunk in chunks:
-            pieces.append(chunk)
-            if (count := count + len(chunk)) >= limit:
-                break
-    return np.concatenate(pieces or [np.zeros(1, np.float32)])[:limit]
 
 
 def _audio_files(path: Path) -> Iterator[Path]:

@@ -3,23 +3,23 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
-import msgspec
 import onnx
 
 from edgecap.errors import EdgecapError
-from edgecap.inference.bundle import Graphs, Manifest
+from edgecap.inference.bundle import FORMAT_VERSION, Graphs, Manifest
+from edgecap.inference.bundle_writer import check_destination, named_graph, write_bundle
 from edgecap.inference.features import Floats
 from edgecap_export import clips as clip_sources
-from edgecap_export.bundle_writer import check_destination, publish, to_graph, to_variant
 from edgecap_export.layers import linear_names
 from edgecap_export.mixed_precision import PRECISIONS, Reduced, Reducer
 from edgecap_export.reference_inputs import ReferenceInputs
-from edgecap_export.report import Comparison, Report, VariantReport
+from edgecap_export.report import Comparison, DecoderComparison, Report, VariantReport
 from edgecap_export.step import build_step, cache_names, cache_shape
 from edgecap_export.tensorrt_rules import check_graph
-from edgecap_export.traced import trace_encode, trace_prepare
+from edgecap_export.traced import trace_graphs
 from edgecap_trainer.captioning.model import CaptionModel
 from edgecap_trainer.checkpoint import load_model
+from edgecap_trainer.small.model.network import SmallModel
 
 # Audio files, each with its true captions.
 References = Mapping[Path, Sequence[str]]
@@ -40,7 +40,9 @@ def export_run(
     check_destination(out)
     model = load_model(run)
     model.name = name or model.name
-    if calibration:
+    if not _hears(model):
+        clips = []
+    elif calibration:
         announce("Reading the calibration audio")
         clips = clip_sources.from_audio(calibration, model.front_end)
     else:
@@ -61,30 +63,25 @@ class Exporter:
         self._announce = announce
         if not all(weight.isfinite().all() for weight in model.state_dict().values()):
             raise EdgecapError("The model has weights that are NaN or infinite. Train it again.")
-        clips = clip_sources.within_budget(clips, model.eval())
+        model.eval()
+        clips = clip_sources.within_budget(clips, model) if _hears(model) else []
         self._clip_count = len(clips)
         announce("Captioning with torch")
-        if references:
-            scored = clip_sources.whole_clips(list(references), model.front_end)
-            truth = [references[file] for file in scored]
-            self._comparison = Comparison(model, list(scored.values()), truth)
-        else:
-            self._comparison = Comparison(model, clips[::2])
+        self._comparison = _comparison(model, clips, references)
 
         announce("Tracing the model")
-        encode, prepare = trace_encode(model), trace_prepare(model)
-        step = build_step(model, any(out.name == "word_bias" for out in prepare.graph.output))
-        self._manifest = describe(model, prepare, step)
+        graphs = trace_graphs(model)
+        outputs = [output.name for output in graphs["prepare"].graph.output]
+        graphs["step"] = build_step(model, "word_bias" in outputs)
+        self._manifest = describe(model, graphs)
 
         announce(f"Running {len(clips)} calibration clips")
-        trials = ReferenceInputs(model, self._manifest, prepare, step)
-        trials.add(clips, clip_sources.extremes(model.front_end))
-        _require("float", "prepare", trials.handover_error(), PRECISIONS["float"].tolerance)
+        inputs = ReferenceInputs(model, self._manifest, graphs)
+        inputs.add(clips, clip_sources.extremes(model.front_end) if clips else [])
+        _require("float", "prepare", inputs.handover_error(), PRECISIONS["float"].tolerance)
         linears = linear_names(model)
         self._reducers = {
-            "encode": Reducer(encode, trials.encode, linears),
-            "prepare": Reducer(prepare, trials.prepare, linears),
-            "step": Reducer(step, trials.step, linears),
+            role: Reducer(graph, inputs.by_role[role], linears) for role, graph in graphs.items()
         }
 
     def write(
@@ -99,10 +96,8 @@ class Exporter:
                 self._announce(f"Making and checking {variant}")
                 limit = tolerance if tolerance and variant != "float" else precision.tolerance
                 graphs[variant], reports[variant] = self._make(variant, limit)
-        variants = {name: to_variant(files) for name, files in graphs.items()}
-        manifest = msgspec.structs.replace(self._manifest, variants=variants)
-        report = Report(manifest.name, self._clip_count, len(self._comparison), reports)
-        publish(out, manifest, [graph for files in graphs.values() for graph in files], report)
+        report = Report(self._manifest.name, self._clip_count, len(self._comparison), reports)
+        write_bundle(out, self._manifest, graphs, report)
         return report
 
     def _make(self, variant: str, tolerance: float) -> tuple[Graphs, VariantReport]:
@@ -115,7 +110,7 @@ class Exporter:
                     f"TensorRT would refuse the {variant} {role} graph ({broken[0]}), so nothing "
                     "was written. For a CPU alone, use --precision int8."
                 )
-        graphs = Graphs(*(to_graph(part.graph, role, variant) for role, part in parts.items()))
+        graphs = to_graphs({role: part.graph for role, part in parts.items()}, variant)
         outcome = self._comparison.run(self._manifest, graphs)
         return graphs, VariantReport(
             bytes=sum(len(graph.data) for graph in graphs),
@@ -126,15 +121,25 @@ class Exporter:
         )
 
 
-def describe(model: CaptionModel, prepare: onnx.ModelProto, step: onnx.ModelProto) -> Manifest:
+def to_graphs(graphs: Mapping[str, onnx.ModelProto], variant: str) -> Graphs:
+    data = {role: graph.SerializeToString(deterministic=True) for role, graph in graphs.items()}
+    return Graphs(**{role: named_graph(each, role, variant) for role, each in data.items()})
+
+
+def describe(model: CaptionModel, graphs: Mapping[str, onnx.ModelProto]) -> Manifest:
     """The manifest, as yet without variants."""
-    step_inputs = {tensor.name for tensor in step.graph.input}
+    prepare = graphs["prepare"]
+    step_inputs = {tensor.name for tensor in graphs["step"].graph.input}
+    selection = model.config.selection if isinstance(model, SmallModel) else None
+    takes_frames = graphs.get("score", prepare).graph.input[0].type.tensor_type.shape
     return Manifest(
+        # Older releases can then run a model that needs nothing newer.
+        format=FORMAT_VERSION if selection else 1,
         name=model.name,
         licence=model.licence,
         front_end=model.front_end,
         framing=model.framing,
-        frame_width=prepare.graph.input[0].type.tensor_type.shape.dim[1].dim_value,
+        frame_width=takes_frames.dim[1].dim_value if "encode" in graphs else 0,
         rules=model.rules,
         memory=tuple(tensor.name for tensor in prepare.graph.output if tensor.name in step_inputs),
         caches=cache_names(model),
@@ -142,7 +147,23 @@ def describe(model: CaptionModel, prepare: onnx.ModelProto, step: onnx.ModelProt
         variants={},
         vocabulary=model.vocabulary.tokens,
         labels=model.labels,
+        selection=selection,
     )
+
+
+def _hears(model: CaptionModel) -> bool:
+    return not isinstance(model, SmallModel) or model.config.has_encoder
+
+
+def _comparison(
+    model: CaptionModel, clips: list[Floats], references: References | None
+) -> Comparison:
+    if isinstance(model, SmallModel) and not _hears(model):
+        return DecoderComparison(model)
+    if not references:
+        return Comparison(model, clips[::2])
+    scored = clip_sources.whole_clips(list(references), model.front_end)
+    return Comparison(model, list(scored.values()), [references[file] for file in scored])
 
 
 def _require(variant: str, role: str, error: float, tolerance: float) -> None:

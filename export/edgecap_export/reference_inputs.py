@@ -1,7 +1,8 @@
 """Real inputs for each graph, with what torch makes of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 import onnx
@@ -11,14 +12,23 @@ from edgecap.inference.backends.onnx import open_session
 from edgecap.inference.bundle import Manifest
 from edgecap.inference.features import Floats
 from edgecap.inference.search import BARRED, initial_state, repeat_costs
+from edgecap.inference.sounds import Mentions
+from edgecap.inference.writer import mention_table
 from edgecap_export.onnx_tools import Arrays, run_each
 from edgecap_export.step import LOGITS
-from edgecap_export.traced import Encode, Prepare
-from edgecap_trainer.captioning.model import CaptionModel, Memory
+from edgecap_export.traced import Encode, Score, for_step
+from edgecap_trainer.captioning.decoder import Memory
+from edgecap_trainer.captioning.model import CaptionModel
 from edgecap_trainer.captioning.search import repeat_memory
+from edgecap_trainer.small.model.network import SmallModel
+from edgecap_trainer.small.model.sounds import random_mentions
+
+T = TypeVar("T")
+# A role, the inputs of its graph, and torch's outputs.
+Case = tuple[str, Arrays, Arrays]
 
 BEAM = 3
-_MAX_STEPS = 10
+_MAX_STEPS, _CHOICES = 16, 64
 # One clip in this many is kept out of calibration, for measuring the error.
 _CHECK_EVERY = 4
 # A word this unlikely is as good as barred, so differences beyond it do not count.
@@ -63,82 +73,98 @@ def relative_error(values: Iterable[np.ndarray], references: Iterable[np.ndarray
     return float(np.sqrt(np.mean((value - reference) ** 2)) / scale)
 
 
+def sample_choices(model: SmallModel) -> list[Mentions]:
+    """Inputs for a decoder that is told of sounds, and never sees audio."""
+    random = np.random.default_rng(0)
+    return [random_mentions(model.config.sounds, random) for _ in range(_CHOICES)]
+
+
 class ReferenceInputs:
     """Runs clips through the torch model, and through a beam search on the float `step` graph."""
 
     def __init__(
-        self,
-        model: CaptionModel,
-        manifest: Manifest,
-        prepare: onnx.ModelProto,
-        step: onnx.ModelProto,
+        self, model: CaptionModel, manifest: Manifest, graphs: Mapping[str, onnx.ModelProto]
     ) -> None:
-        self._model, self._manifest = model, manifest
-        self._prepare_graph, self._step_graph = prepare, step
-        self._step_session = open_session(step.SerializeToString())
-        # A model with class scores may choose its slots and bar words by rank or threshold, where
-        # a tiny error changes the result entirely. So it is measured before that, on the scores.
-        outputs = [output.name for output in prepare.graph.output]
-        smooth = [name for name in outputs if name == "events"] or [
-            name for name in outputs if name.startswith(("audio_keys", "audio_values"))
-        ]
-        self.encode, self.prepare = ReferenceInput(("frames",)), ReferenceInput(tuple(smooth))
-        self.step = ReferenceInput((LOGITS,))
+        self._model, self._manifest, self._graphs = model, manifest, graphs
+        self._step_session = open_session(graphs["step"].SerializeToString())
+        attended = [name for name in manifest.memory if name.startswith(("audio_k", "audio_v"))]
+        measured = {
+            "encode": ["frames"],
+            "score": ["scores"],
+            "prepare": attended,
+            "step": [LOGITS],
+        }
+        self.by_role = {role: ReferenceInput(tuple(measured[role])) for role in graphs}
         # For each check of `prepare`, torch's outputs and the logits of its first word.
         self._handovers: list[Arrays] = []
 
     @torch.no_grad()
     def add(self, clips: list[Floats], extremes: list[Floats]) -> None:
-        for index, clip in enumerate(clips):
-            checked = index % _CHECK_EVERY == 0
-            calibrates = not checked or len(clips) < 2 * _CHECK_EVERY
-            for trial, feed, expected in self._cases(clip, checked):
-                if calibrates:
-                    trial.calibration.append(feed)
-                if checked:
-                    trial.checks.append(feed)
-                    trial.expected.append(expected)
+        self._add(clips, self._clip_cases)
         for clip in extremes:
-            for trial, feed, _ in self._cases(clip, checked=False):
-                trial.extremes.append(feed)
+            for role, feed, _ in self._clip_cases(clip, checked=False):
+                self.by_role[role].extremes.append(feed)
+        if isinstance(self._model, SmallModel):
+            self._add(sample_choices(self._model), self._choice_cases)
 
     def handover_error(self) -> float:
-        """How well the float `prepare` sets up the first step, and its other outputs.
+        """How well the float `prepare` sets up the first step.
 
         The order of the slots does not matter here, and the median forgives a tie at the cut.
         """
-        names = [output.name for output in self._prepare_graph.graph.output]
-        prepared = list(run_each(self._prepare_graph, names, self.prepare.checks))
-        steps = run_each(self._step_graph, [LOGITS], map(self._first_feed, prepared))
+        prepare, step = self._graphs["prepare"], self._graphs["step"]
+        names = [output.name for output in prepare.graph.output]
+        prepared = list(run_each(prepare, names, self.by_role["prepare"].checks))
+        steps = run_each(step, [LOGITS], map(self._first_feed, prepared))
         errors = []
-        for outputs, step, expected in zip(prepared, steps, self._handovers, strict=True):
-            got = outputs | step
+        for outputs, logits, expected in zip(prepared, steps, self._handovers, strict=True):
+            got = outputs | logits
             errors.append(
                 max(
                     relative_error(*([side[name].clip(_LOWEST_BIAS)] for side in (got, expected)))
-                    for name in got.keys() & {LOGITS, "word_bias", "evidence", "confidence"}
+                    for name in got.keys() & {LOGITS, "word_bias"}
                 )
             )
         return float(np.median(errors))
 
-    def _cases(
-        self, clip: Floats, checked: bool
-    ) -> Iterator[tuple[ReferenceInput, Arrays, Arrays]]:
+    def _add(self, inputs: Sequence[T], cases: Callable[[T, bool], Iterator[Case]]) -> None:
+        for index, each in enumerate(inputs):
+            checked = index % _CHECK_EVERY == 0
+            calibrates = not checked or len(inputs) < 2 * _CHECK_EVERY
+            for role, feed, expected in cases(each, checked):
+                if calibrates:
+                    self.by_role[role].calibration.append(feed)
+                if checked:
+                    self.by_role[role].checks.append(feed)
+                    self.by_role[role].expected.append(expected)
+
+    def _clip_cases(self, clip: Floats, checked: bool) -> Iterator[Case]:
         model = self._model
         features = model.pad(torch.from_numpy(clip)[None])[0]
         frames = Encode(model)(features)["frames"]
-        yield self.encode, {"features": features.numpy()}, {"frames": frames.numpy()}
-
+        yield "encode", {"features": features.numpy()}, {"frames": frames.numpy()}
         spans = torch.ones(2, len(frames))
-        prepared = {name: value.numpy() for name, value in Prepare(model)(frames, spans).items()}
-        yield self.prepare, {"frames": frames.numpy(), "spans": spans.numpy()}, prepared
+        if isinstance(model, SmallModel):
+            feed = {"frames": frames.numpy(), "real": spans[0].numpy()}
+            yield "score", feed, {"scores": Score(model)(frames, spans[0])["scores"].numpy()}
+        else:
+            feed = {"frames": frames.numpy(), "spans": spans.numpy()}
+            yield from self._decoder_cases(feed, model.listen(frames[None], spans[:1] > 0), checked)
 
-        memory = repeat_memory(model.listen(frames[None], spans[:1] > 0), BEAM)
+    def _choice_cases(self, mentions: Mentions, checked: bool) -> Iterator[Case]:
+        assert isinstance(self._model, SmallModel)
+        memory = self._model.remember([mentions])
+        return self._decoder_cases({"mentions": mention_table(mentions)}, memory, checked)
+
+    def _decoder_cases(self, inputs: Arrays, memory: Memory, checked: bool) -> Iterator[Case]:
+        prepared = {name: value.numpy() for name, value in for_step(self._model, memory).items()}
+        yield "prepare", inputs, prepared
+        memory = repeat_memory(memory, BEAM)
         for index, (feed, tokens) in enumerate(self._search(prepared)):
             expected = {LOGITS: self._logits(memory, tokens)} if checked else {}
             if checked and index == 0:
                 self._handovers.append(prepared | expected)
-            yield self.step, feed, expected
+            yield "step", feed, expected
 
     def _search(self, prepared: Arrays) -> Iterator[tuple[Arrays, np.ndarray]]:
         """Each step's inputs, with every beam's tokens so far."""

@@ -1,21 +1,25 @@
 """What each precision costs and loses."""
 
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 import torch
+from torch import Tensor
 
 from edgecap.inference.backends.onnx import OnnxBackend, open_session
 from edgecap.inference.bundle import Graphs, Manifest
+from edgecap.inference.describers.base import Describer, Settings, Window
+from edgecap.inference.describers.selecting import SelectingDescriber
+from edgecap.inference.engine import open_describer
 from edgecap.inference.features import Floats
-from edgecap.inference.network import WindowDecoder
-from edgecap_export.reference_inputs import BEAM
+from edgecap_export.reference_inputs import BEAM, sample_choices
 from edgecap_trainer.captioning.model import CaptionModel
 from edgecap_trainer.captioning.search import write
 from edgecap_trainer.metrics.cider import cider_d, has_rare_words
+from edgecap_trainer.small.model.network import SmallModel
 
 
 class VariantReport(msgspec.Struct, frozen=True):
@@ -39,10 +43,11 @@ class Report(msgspec.Struct, frozen=True):
 
     def table(self) -> str:
         """In Markdown."""
+        roles = list(next(iter(self.variants.values())).errors)
         lines = [
-            "| Precision | MB | CPU ms a clip | Error: encode | prepare | step | Tolerance "
+            f"| Precision | MB | CPU ms a clip | Error: {' | '.join(roles)} | Tolerance "
             "| Captions as torch's | CIDEr-D |",
-            "| --- |" + " ---: |" * 8,
+            "| --- |" + " ---: |" * (5 + len(roles)),
         ]
         notes = []
         for name, variant in self.variants.items():
@@ -65,7 +70,7 @@ class Outcome(NamedTuple):
 
 
 class Comparison:
-    """Captions clips with torch, and then with each variant through the runtime's own search."""
+    """Captions clips with torch, and then with each variant through the runtime's own code."""
 
     def __init__(
         self,
@@ -84,18 +89,41 @@ class Comparison:
                 self._capacity = max(self._capacity, frames.shape[1])
 
     def __len__(self) -> int:
-        return len(self._features)
+        return len(self._expected)
 
     def run(self, manifest: Manifest, graphs: Graphs) -> Outcome:
-        encoder = open_session(graphs.encode.data)
-        decoder = WindowDecoder(OnnxBackend(), graphs, manifest, self._capacity, BEAM)
-        captions, start = [], time.thread_time()
-        for features in self._features:
-            [frames] = encoder.run(["frames"], {"features": features[0].numpy()})
-            decoder.prepare(frames, len(frames))
-            sentence = decoder.search.write()
-            captions.append(sentence.text if sentence else "")
+        describer = open_describer(
+            OnnxBackend(), graphs, manifest, Settings(beam=BEAM, steady=False)
+        )
+        describer.reserve(self._capacity)
+        writing = self._captions(describer, graphs)
+        start = time.thread_time()
+        captions = [text or "" for text in writing]
         milliseconds = 1000 * (time.thread_time() - start) / len(captions)
         same = np.mean([ours == its for ours, its in zip(captions, self._expected, strict=True)])
         score = float(np.mean(cider_d(captions, self._references))) if self._references else None
         return Outcome(milliseconds, float(same), score)
+
+    def _captions(self, describer: Describer[Any], graphs: Graphs) -> Iterator[str | None]:
+        assert graphs.encode
+        encoder = open_session(graphs.encode.data)
+
+        def caption(features: Tensor) -> str | None:
+            [frames] = encoder.run(["frames"], {"features": features[0].numpy()})
+            window = Window(frames, len(frames))
+            return describer.describe(window, describer.new_history(), self._capacity).text
+
+        return map(caption, self._features)
+
+
+class DecoderComparison(Comparison):
+    """For a decoder alone, on choices of sounds in place of clips."""
+
+    def __init__(self, model: SmallModel) -> None:
+        super().__init__(model, [])
+        self._choices = sample_choices(model)
+        self._expected = model.describe(self._choices, BEAM)
+
+    def _captions(self, describer: Describer[Any], graphs: Graphs) -> Iterator[str | None]:
+        assert isinstance(describer, SelectingDescriber)
+        return map(describer.writer.decode, self._choices)

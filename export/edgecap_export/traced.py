@@ -1,4 +1,4 @@
-"""The `encode` and `prepare` graphs, traced from the model's own code."""
+"""The `encode`, `score` and `prepare` graphs, traced from the model's own code."""
 
 import logging
 import warnings
@@ -10,10 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from edgecap.inference.search import BARRED
+from edgecap.inference.sounds import Mention
+from edgecap.inference.writer import mention_table
 from edgecap_export.onnx_tools import IR_VERSION, OPSET, strip_metadata
 from edgecap_export.step import audio_names
-from edgecap_trainer.captioning.decoder import Attention, DecoderLayer, KeysValues
-from edgecap_trainer.captioning.model import CaptionModel, Memory
+from edgecap_trainer.captioning.decoder import Attention, DecoderLayer, KeysValues, Memory
+from edgecap_trainer.captioning.model import CaptionModel
+from edgecap_trainer.small.model.network import SmallModel
 
 # The tracer takes a size of one for a constant, and sizes that happen to be equal for one axis.
 _EXAMPLE_FRAMES = 23
@@ -28,7 +31,16 @@ class Encode(nn.Module):
         return {"frames": self.model.encode(features[None]).squeeze(0)}
 
 
-class Prepare(nn.Module):
+class Score(nn.Module):
+    def __init__(self, model: SmallModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, frames: Tensor, real: Tensor) -> dict[str, Tensor]:
+        return {"scores": self.model.scores(frames[None], real[None] > 0).squeeze(0)}
+
+
+class PrepareFrames(nn.Module):
     """`spans` has two rows of ones and zeros: the real frames, and the recent ones among them."""
 
     def __init__(self, model: CaptionModel) -> None:
@@ -36,28 +48,30 @@ class Prepare(nn.Module):
         self.model = model
 
     def forward(self, frames: Tensor, spans: Tensor) -> dict[str, Tensor]:
-        memory = self.model.listen(frames[None], spans[:1] > 0)
-        outputs = self._for_step(memory)
-        if memory.scores is not None:
-            outputs["events"] = (memory.scores * spans[..., None]).amax(dim=1)
-        if memory.evidence is not None:
-            outputs["evidence"] = memory.evidence.squeeze(0)
-        if memory.confidence is not None:
-            outputs["confidence"] = memory.confidence
-        return outputs
+        return for_step(self.model, self.model.listen(frames[None], spans[:1] > 0))
 
-    def _for_step(self, memory: Memory) -> dict[str, Tensor]:
-        decoder = self.model.decoder
-        outputs: dict[str, Tensor] = {}
-        absent = torch.where(memory.mask, 0.0, BARRED)
-        for index, audio in enumerate(decoder.prepare(memory)):
-            layer = decoder.layers[index]
-            assert isinstance(layer, DecoderLayer)
-            folded = _fold(layer.cross_attention, audio, absent)
-            outputs.update(zip(audio_names(index), folded, strict=True))
-        if memory.word_bias is not None:
-            outputs["word_bias"] = memory.word_bias.squeeze(0).clamp(min=2 * BARRED)
-        return outputs
+
+class PrepareMentions(nn.Module):
+    def __init__(self, model: SmallModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, mentions: Tensor) -> dict[str, Tensor]:
+        return for_step(self.model, self.model.embed(mentions[None]))
+
+
+def for_step(model: CaptionModel, memory: Memory) -> dict[str, Tensor]:
+    """The outputs of `prepare`, for a batch of one."""
+    outputs: dict[str, Tensor] = {}
+    absent = torch.where(memory.mask, 0.0, BARRED)
+    for index, audio in enumerate(model.decoder.prepare(memory)):
+        layer = model.decoder.layers[index]
+        assert isinstance(layer, DecoderLayer)
+        folded = _fold(layer.cross_attention, audio, absent)
+        outputs.update(zip(audio_names(index), folded, strict=True))
+    if memory.word_bias is not None:
+        outputs["word_bias"] = memory.word_bias.squeeze(0).clamp(min=2 * BARRED)
+    return outputs
 
 
 def _fold(attention: Attention, audio: KeysValues, absent: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -76,19 +90,38 @@ def _fold(attention: Attention, audio: KeysValues, absent: Tensor) -> tuple[Tens
     return folded_keys.flatten(0, 1), bias.flatten(), folded_values.flatten(0, 1)
 
 
-@torch.no_grad()
-def trace_encode(model: CaptionModel) -> onnx.ModelProto:
+def trace_graphs(model: CaptionModel) -> dict[str, onnx.ModelProto]:
+    """Each role that the model has, but `step`."""
+    if not isinstance(model, SmallModel):
+        return {"encode": _trace_encode(model), "prepare": trace_prepare(model)}
+    graphs = {}
+    if model.config.has_encoder:
+        graphs = {"encode": _trace_encode(model), "score": _trace_score(model)}
+    inputs = {"mentions": torch.from_numpy(mention_table((Mention(0),)))}
+    return graphs | {"prepare": _trace(PrepareMentions(model), inputs, None)}
+
+
+def _trace_encode(model: CaptionModel) -> onnx.ModelProto:
     framing = model.framing
     rows = framing.stride * torch.export.Dim("frames") + framing.left + framing.right
     return _trace(Encode(model), {"features": _example_features(model)}, {"features": {0: rows}})
 
 
-@torch.no_grad()
+def _trace_score(model: SmallModel) -> onnx.ModelProto:
+    frames, free = _example_frames(model), torch.export.Dim.AUTO
+    inputs = {"frames": frames, "real": torch.ones(len(frames))}
+    return _trace(Score(model), inputs, {"frames": {0: free}, "real": {0: free}})
+
+
 def trace_prepare(model: CaptionModel) -> onnx.ModelProto:
-    frames = Encode(model)(_example_features(model))["frames"]
-    free = torch.export.Dim.AUTO
+    frames, free = _example_frames(model), torch.export.Dim.AUTO
     inputs = {"frames": frames, "spans": torch.ones(2, len(frames))}
-    return _trace(Prepare(model), inputs, {"frames": {0: free}, "spans": {1: free}})
+    return _trace(PrepareFrames(model), inputs, {"frames": {0: free}, "spans": {1: free}})
+
+
+@torch.no_grad()
+def _example_frames(model: CaptionModel) -> Tensor:
+    return Encode(model)(_example_features(model))["frames"]
 
 
 def _example_features(model: CaptionModel) -> Tensor:
@@ -96,7 +129,8 @@ def _example_features(model: CaptionModel) -> Tensor:
     return model.pad(torch.zeros(1, rows, model.front_end.bands))[0]
 
 
-def _trace(module: nn.Module, inputs: dict[str, Tensor], free_axes: dict) -> onnx.ModelProto:
+@torch.no_grad()
+def _trace(module: nn.Module, inputs: dict[str, Tensor], free_axes: dict | None) -> onnx.ModelProto:
     with _quiet():
         program = torch.onnx.export(
             module.eval(),

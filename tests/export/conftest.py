@@ -11,22 +11,22 @@ def features(clips):
 
 
 @pytest.fixture(scope="session")
-def tagging_model(features):
+def toy_model(features):
     from tests.export import toys
 
-    return toys.make(toys.Tagging, features)
+    return toys.make(toys.Biased, features)
 
 
 @pytest.fixture(scope="session")
-def exporter(tagging_model, features):
+def exporter(toy_model, features):
     from edgecap_export.exporter import Exporter
 
-    return Exporter(tagging_model, features)
+    return Exporter(toy_model, features)
 
 
 @pytest.fixture(scope="session")
 def exported(exporter, tmp_path_factory):
-    """The tagging toy at every precision: its bundle and the report."""
-    folder = tmp_path_factory.mktemp("tagging")
+    """The toy at every precision: its bundle and the report."""
+    folder = tmp_path_factory.mktemp("toy")
     report = exporter.write(folder, ("float", "fp16", "int8", "int8-tensorrt"))
     return load_bundle(folder), report

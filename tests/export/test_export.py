@@ -13,8 +13,8 @@ from scipy.io import wavfile
 
 from edgecap import Captioner, EdgecapError
 from edgecap.audio.decoding import read_audio
+from edgecap.inference import bundle_writer
 from edgecap.inference.bundle import load_bundle
-from edgecap_export import bundle_writer
 from edgecap_export import clips as clip_sources
 from edgecap_export.cli import export
 from edgecap_export.exporter import Exporter, export_run
@@ -50,7 +50,7 @@ def contents(folder):
 
 
 def test_a_cnn10_run_becomes_a_bundle_with_a_report(run, cnn10, clips, tmp_path):
-    truth = {p.name: in_torch(cnn10, read_audio(p, 32_000), 3)[0] for p in clips.values()}
+    truth = {p.name: in_torch(cnn10, read_audio(p, 32_000), 3) for p in clips.values()}
     assert len(set(truth.values())) > 1
     table = tmp_path / "truth.csv"
     table.write_text("file_name,caption_1\n" + "".join(f"{k},{v}\n" for k, v in truth.items()))
@@ -106,15 +106,16 @@ def test_a_new_export_removes_old_graphs_and_nothing_else(exporter, old_bundle):
     assert contents(old_bundle).keys() == graphs | others
 
 
-def test_a_step_graph_that_differs_from_torch_is_noticed(exported, tagging_model, features):
-    other = toys.make(toys.Tagging, features)
+def test_a_step_graph_that_differs_from_torch_is_noticed(exported, toy_model, features):
+    other = toys.make(toys.Biased, features)
     with torch.no_grad():
         other.decoder.layers[1].self_attention.key_value.weight[0, 0] += 0.5
     bundle, _ = exported
-    _, prepare, step = graphs_of(bundle, "float")
-    trials = ReferenceInputs(tagging_model, bundle.manifest, prepare, step)
-    trials.add(features, [])
-    assert trials.step.error(step) < 1e-4 < 1e-3 < trials.step.error(build_step(other, True))
+    graphs = dict(zip(("encode", "prepare", "step"), graphs_of(bundle, "float"), strict=True))
+    inputs = ReferenceInputs(toy_model, bundle.manifest, graphs)
+    inputs.add(features, [])
+    error = inputs.by_role["step"].error
+    assert error(graphs["step"]) < 1e-4 < 1e-3 < error(build_step(other, True))
 
 
 def test_weights_that_are_not_finite_are_refused(features):
@@ -176,10 +177,10 @@ def test_unreadable_audio_is_named_and_left_out(clips, tmp_path, capsys):
 
 
 def test_cider_d_is_absent_rather_than_zero_where_references_are_all_alike(
-    exported, tagging_model, features
+    exported, toy_model, features
 ):
     bundle, _ = exported
-    comparison = Comparison(tagging_model, features[:2], [["a dog barks"]] * 2)
+    comparison = Comparison(toy_model, features[:2], [["a dog barks"]] * 2)
     assert comparison.run(bundle.manifest, bundle.graphs("float")).cider_d is None
 
 

@@ -22,24 +22,20 @@ def in_torch(model, samples, beam):
     with torch.no_grad():
         frames = model.encode(model.pad(features))
         memory = model.listen(frames, torch.ones(frames.shape[:2], dtype=torch.bool))
-        return write(model, memory, beam)[0], memory
+        return write(model, memory, beam)[0]
 
 
 @pytest.mark.parametrize("beam", [1, 3, 8])
 @pytest.mark.parametrize("seconds", [0.05, 1.3, 5, 14])
-def test_the_runtime_gives_torchs_results(exported, tagging_model, clips, beam, seconds):
+def test_the_runtime_gives_torchs_results(exported, toy_model, clips, beam, seconds):
     captioner = Captioner(exported[0].folder, precision="float", beam=beam)
     for path in clips.values():
         rate = captioner.sample_rate
         samples = np.resize(read_audio(path, rate)[rate // 4 :], round(seconds * rate))
         samples += np.random.default_rng(0).normal(0, 1e-3, len(samples))
-        text, memory = in_torch(tagging_model, samples, beam)
+        text = in_torch(toy_model, samples, beam)
         caption = captioner.caption(samples)
         assert caption.text == text
-        assert caption.confidence == pytest.approx(memory.confidence.item(), abs=1e-4)
-        score, index = memory.scores[0].amax(dim=0).max(dim=0)
-        assert caption.events[0].id == tagging_model.labels[index].id
-        assert caption.events[0].score == pytest.approx(score.item(), abs=1e-4)
 
 
 @pytest.mark.parametrize("variant", ["float", "fp16", "int8-tensorrt"])
@@ -56,7 +52,7 @@ def test_cpu_weights_cannot_saturate_without_vnni(exported):
 
 
 @pytest.mark.parametrize("variant", ["fp16", "int8", "int8-tensorrt"])
-def test_a_models_own_pooling_stays_in_float(exported, tagging_model, variant):
+def test_a_models_own_pooling_stays_in_float(exported, toy_model, variant):
     _, prepare, _ = graphs_of(exported[0], variant)
     constants = {t.name: numpy_helper.to_array(t) for t in prepare.graph.initializer}
     read = [
@@ -64,15 +60,17 @@ def test_a_models_own_pooling_stays_in_float(exported, tagging_model, variant):
         for node in prepare.graph.node
         if node.op_type == "MatMul" and node.input[1] in constants
     ]
-    assert any(np.array_equal(matrix, tagging_model.pooling) for matrix in read)
-    assert not any(np.array_equal(m, tagging_model.classify.weight.detach().T) for m in read)
+    assert any(np.array_equal(matrix, toy_model.pooling) for matrix in read)
+    assert not any(
+        np.array_equal(m, toy_model.decoder.layers[0].cross_attention.key_value.weight.detach().T)
+        for m in read
+    )
 
 
-def test_a_table_of_whole_numbers_is_stored_in_bytes_for_the_cpu(exported, tagging_model):
+def test_a_table_of_whole_numbers_is_stored_in_bytes_for_the_cpu(exported, toy_model):
     _, prepare, _ = graphs_of(exported[0], "int8")
     tables = [numpy_helper.to_array(tensor) for tensor in prepare.graph.initializer]
-    assert [t.dtype for t in tables if np.array_equal(t, tagging_model.permits)] == [np.uint8]
-    assert any(np.array_equal(table, tagging_model.sounds.weight.detach()) for table in tables)
+    assert [t.dtype for t in tables if np.array_equal(t, toy_model.permits)] == [np.uint8]
 
 
 @pytest.mark.parametrize("precision", ["fp16", "int8"])

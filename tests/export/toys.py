@@ -5,9 +5,8 @@ from torch import nn
 
 from edgecap.audio.decoding import read_audio
 from edgecap.inference.features import log_mel
-from edgecap.inference.spec import Label, SearchRules
+from edgecap.inference.spec import SearchRules
 from edgecap_trainer.captioning.decoder import DecoderConfig
-from edgecap_trainer.captioning.model import Memory
 from edgecap_trainer.cnn10.model import PANNS_FRONT_END, Cnn10Config, Cnn10Model
 from edgecap_trainer.vocabulary import Vocabulary, split_words
 
@@ -24,26 +23,19 @@ CONFIG = Cnn10Config(
 )
 
 
-class Tagging(Cnn10Model):
-    """Gives every optional part of a memory, and picks its slots by rank."""
-
-    labels = tuple(Label(f"/toy/{word}", word.title()) for word in WORDS[4:10])
+class Biased(Cnn10Model):
+    """Biases its words by what it hears, through a product and a table of its own."""
 
     def __init__(self, config, vocabulary):
         super().__init__(config, vocabulary)
-        self.classify = nn.Linear(16, len(self.labels))
-        self.sounds = nn.Embedding(len(self.labels), 16)
-        self.register_buffer("pooling", torch.rand(len(self.labels), len(self.labels)).softmax(0))
-        self.register_buffer("words", torch.randn(len(self.labels), len(vocabulary)))
-        self.register_buffer("permits", torch.rand_like(self.words).round())
+        self.register_buffer("pooling", torch.randn(16, len(vocabulary)) / 4)
+        self.register_buffer("permits", torch.rand(16, len(vocabulary)).round())
 
     def listen(self, frames, mask):
-        scores = self.classify(frames).sigmoid() * mask[..., None]
-        evidence = scores.amax(dim=1) @ self.pooling
-        strength, sounds = evidence.topk(3)
-        slots = self.sounds(sounds) * strength[..., None]
-        word_bias = evidence @ self.words + self.permits[sounds].sum(dim=1)
-        return Memory(slots, strength >= 0, word_bias, scores, evidence, strength[:, 0])
+        memory = super().listen(frames, mask)
+        heard = (frames * mask[..., None]).amax(dim=1)
+        bias = heard @ self.pooling + self.permits[heard.topk(3).indices].sum(dim=1)
+        return memory._replace(word_bias=bias)
 
 
 def features_of(paths, front_end=PANNS_FRONT_END):

@@ -6,13 +6,12 @@ import numpy as np
 import torch
 
 from edgecap.audio.decoding import read_audio
+from edgecap.inference.sounds import SoundSpec
 from edgecap.inference.spec import SearchRules
 from edgecap_trainer import cli
-from edgecap_trainer.captioning.decoder import DecoderConfig
-from edgecap_trainer.captioning.model import Memory
+from edgecap_trainer.captioning.decoder import DecoderConfig, Memory
 from edgecap_trainer.cnn10.model import Cnn10Config, Cnn10Model
 from edgecap_trainer.small.model.network import LINKING_WORDS, SmallConfig, SmallModel
-from edgecap_trainer.small.model.sounds import Sound
 from edgecap_trainer.vocabulary import Vocabulary
 from tests.rig import sounds
 
@@ -25,11 +24,11 @@ CAPTIONS = {
 TINY_DECODER = ["--set", "model.decoder={width=32, layers=1, heads=2, feed_forward=32}"]
 TINY = ["--set", "model.channels=[4,4,8,8]", "--set", "model.hidden=32", *TINY_DECODER]
 _KNOWN = {
-    Sound("speech", ("Speech",), r"speak\w*"): ["someone speaks"],
-    Sound("man", ("Man",), "man", kind="speech"): ["a man speaks"],
-    Sound("woman", ("Woman",), "woman", kind="speech"): ["a woman speaks"],
-    Sound("dog", ("Dog",), r"dogs?|bark\w*"): ["a small dog barks"],
-    Sound("beep", ("Beep",), r"beep\w*"): ["something beeps"],
+    SoundSpec("speech", ("Speech",), r"speak\w*"): ["someone speaks"],
+    SoundSpec("man", ("Man",), "man", kind="speech"): ["a man speaks"],
+    SoundSpec("woman", ("Woman",), "woman", kind="speech"): ["a woman speaks"],
+    SoundSpec("dog", ("Dog",), r"dogs?|bark\w*"): ["a small dog barks"],
+    SoundSpec("beep", ("Beep",), r"beep\w*"): ["something beeps"],
 }
 SPEECH, MAN, WOMAN, DOG, BEEP, NEW = range(6)
 

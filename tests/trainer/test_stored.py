@@ -30,7 +30,7 @@ def test_a_version_1_run_resumes_with_its_recipe(folder, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "upgrade edgecap"),
+        ({"version": 3}, "upgrade edgecap"),
         ({"architecture": "os"}, "unknown architecture"),
         ({"format": None}, "not an edgecap model"),
         ({"vocabulary": ["a"]}, "does not fit"),

@@ -11,11 +11,12 @@ from torch import Tensor
 from edgecap.errors import EdgecapError
 from edgecap_trainer.captioning.model import CaptionModel
 from edgecap_trainer.cnn10.model import Cnn10Model
+from edgecap_trainer.small.model.migration import from_version_1
 from edgecap_trainer.small.model.network import SmallModel
 from edgecap_trainer.storage import load_versioned, replacing, save_versioned
 from edgecap_trainer.vocabulary import Vocabulary
 
-FORMAT, VERSION = "edgecap model", 1
+FORMAT, VERSION = "edgecap model", 2
 MODEL_FILE = "model.pt"
 CALIBRATION_FILE = "calibration.npy"
 REHEARSAL_FILE = "rehearsal.pt"
@@ -24,12 +25,19 @@ SHIPPED_RUN = Path(__file__).parent / "shipped"
 _CLASSES: dict[str, Any] = {model.architecture: model for model in (Cnn10Model, SmallModel)}
 
 
-def save_model(model: CaptionModel, path: Path, *, half: bool = False) -> None:
-    """With `half`, matrices are stored as float16, which halves the file."""
-    weights = {
-        name: (weight.half() if half and _is_matrix(weight) else weight).cpu().contiguous()
-        for name, weight in model.state_dict().items()
-    }
+def find_run(run: Path) -> Path:
+    """A run's folder. "shipped" is the one in this package, unless a path has that name."""
+    return SHIPPED_RUN if run == Path("shipped") and not run.exists() else run
+
+
+def round_to_half(model: CaptionModel) -> None:
+    """Rounds its matrices to what float16 holds, which halves its file."""
+    for weight in filter(_is_matrix, model.state_dict().values()):
+        weight.copy_(weight.half())
+
+
+def save_model(model: CaptionModel, path: Path) -> None:
+    weights = {name: _smallest(w).cpu().contiguous() for name, w in model.state_dict().items()}
     contents = {
         "architecture": model.architecture,
         "name": model.name,
@@ -55,9 +63,12 @@ def load_model(path: Path) -> CaptionModel:
         raise EdgecapError(f"{file} has the unknown architecture {architecture!r}: upgrade edgecap")
     model_type = _CLASSES[architecture]
     try:
-        config = msgspec.json.decode(contents["config"], type=model_type.config_type)
+        stored, weights = contents["config"], contents["weights"]
+        if contents["version"] == 1 and model_type is SmallModel:
+            stored, weights = from_version_1(stored, weights)
+        config = msgspec.json.decode(stored, type=model_type.config_type)
         model = model_type(config, Vocabulary(contents["vocabulary"]))
-        model.load_state_dict(contents["weights"])
+        model.load_state_dict(weights)
     except (msgspec.DecodeError, RuntimeError) as error:
         raise EdgecapError(
             f"{file} does not fit this release's {architecture} model: upgrade edgecap"
@@ -94,3 +105,7 @@ def load_rehearsal(run: Path) -> Tensor:
 
 def _is_matrix(weight: Tensor) -> bool:
     return weight.is_floating_point() and weight.ndim > 1
+
+
+def _smallest(weight: Tensor) -> Tensor:
+    return weight.half() if _is_matrix(weight) and (weight.half() == weight).all() else weight

@@ -1,4 +1,4 @@
-"""`edgecap train` and `edgecap evaluate`. Torch is imported only once it is needed."""
+"""`edgecap train`, `fit` and `evaluate`. Torch is imported only once it is needed."""
 
 import json
 import os
@@ -43,7 +43,7 @@ _METRIC_TITLES = {
 )
 @click.option("--source-data", type=_PATH, metavar="DIR", help="The data set to transfer from.")
 @click.option("--pretrained", type=_PATH, metavar="FILE", help="PANNs' Cnn10 checkpoint.")
-@click.option("--init", type=_PATH, metavar="RUN", help="Start from an earlier run's model.")
+@click.option("--init", type=_PATH, metavar="RUN", help="Start from an earlier run, or `shipped`.")
 @click.option("--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change the recipe.")
 @click.option("--max-steps", type=_COUNT, metavar="N", help="End each stage after N steps.")
 @click.option("--cache", type=_PATH, metavar="DIR", help="For features. [default: RUN/features]")
@@ -62,14 +62,17 @@ _METRIC_TITLES = {
 def train(recipe: str, changes: tuple[str, ...], threads: int | None, **options: Any) -> None:
     """Train a model.
 
-    RECIPE is baseline, transfer, scst, transfer-scst, cl4ac, small, finetune, or a TOML file.
+    RECIPE is baseline, transfer, scst, transfer-scst, cl4ac, small, phrases, finetune,
+    or a TOML file.
     """
     import torch
 
+    from edgecap_trainer.checkpoint import find_run
     from edgecap_trainer.training.hardware import Hardware
     from edgecap_trainer.training.run import Request
 
     settings = _settings(recipe, changes, options["data"])
+    options["init"] = options["init"] and find_run(options["init"])
     if threads:
         torch.set_num_threads(threads)
     # Under torchrun, its variables say how many processes and machines there are.
@@ -88,19 +91,22 @@ def train(recipe: str, changes: tuple[str, ...], threads: int | None, **options:
 
 
 def _settings(recipe: str, changes: tuple[str, ...], data: Path) -> dict[str, Any]:
+    from edgecap_trainer.progress import say
     from edgecap_trainer.small.encoder_training.catalogue import is_corpus
     from edgecap_trainer.training.recipe import read_settings
 
     if recipe == "small" and not is_corpus(data):
+        say(f"{data} is not the model card's corpus, so this is the recipe `small-scratch`")
         recipe = "small-scratch"
     return read_settings(recipe, changes)
 
 
 def _dispatch(settings: dict[str, Any], request: "Request") -> None:
-    from edgecap_trainer.training.recipe import CaptionRecipe, FinetuneRecipe, parse
+    from edgecap_trainer.training.recipe import FinetuneRecipe, parse
 
     kind = settings.get("kind", "captions")
     if kind == "captions":
+        from edgecap_trainer.cnn10.recipe import CaptionRecipe
         from edgecap_trainer.cnn10.training import train_captions
 
         train_captions(parse(settings, CaptionRecipe), request)
@@ -111,11 +117,47 @@ def _dispatch(settings: dict[str, Any], request: "Request") -> None:
     elif kind == "small":
         from edgecap_trainer.small.training import SmallRecipe, train_small
 
-        if request.init or request.pretrained or request.source_data:
-            raise EdgecapError("`small` takes no --init, --pretrained or --source-data: omit them")
+        if request.pretrained or request.source_data:
+            raise EdgecapError("`small` takes no --pretrained or --source-data: omit them")
         train_small(parse(settings, SmallRecipe), request)
+    elif kind == "phrases":
+        from edgecap_trainer.small.training import PhrasesRecipe, train_phrases
+
+        if request.init or request.pretrained or request.source_data:
+            raise EdgecapError(
+                "`phrases` takes no --init, --pretrained or --source-data: omit them"
+            )
+        train_phrases(parse(settings, PhrasesRecipe), request)
     else:
-        raise EdgecapError(f'bad recipe: kind is {kind!r}; use "captions", "finetune" or "small"')
+        raise EdgecapError(
+            f'bad recipe: kind is {kind!r}; use "captions", "finetune", "small" or "phrases"'
+        )
+
+
+@click.command()
+@click.option(
+    "--data",
+    type=_PATH,
+    required=True,
+    metavar="DIR",
+    help="A folder of audio with captions.csv, or the model card's corpus.",
+)
+@click.option("--out", type=_PATH, required=True, metavar="BUNDLE", help="The folder to write.")
+@click.option(
+    "--max-false",
+    type=click.FloatRange(0, 1),
+    metavar="0..1",
+    help="The share of these clips whose caption may name a false sound. [default: 0.18]",
+)
+@config_options("model")
+def fit(config: Config, data: Path, out: Path, max_false: float | None) -> None:
+    """Fit a bundle's chances and thresholds to clips whose sounds you know."""
+    from edgecap.inference.bundle import load_bundle
+    from edgecap_trainer.small.fitting.fit import MAX_FALSE, fit_bundle
+
+    bundle = load_bundle(config.model.path)
+    fit_bundle(bundle, data, out, MAX_FALSE if max_false is None else max_false)
+    click.echo(f"Wrote {out}. Try it: edgecap caption FILE --model {out}", err=True)
 
 
 @click.command()

@@ -2,18 +2,22 @@
 
 import hashlib
 import json
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import msgspec
 
 from edgecap.errors import EdgecapError
 from edgecap.inference.features import FrontEnd
-from edgecap.inference.spec import Framing, Label, SearchRules
+from edgecap.inference.sounds import SelectionSpec
+from edgecap.inference.spec import Framing, Label, SearchRules, TaggerSpec
+from edgecap.text import names
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_NAME = "manifest.json"
 SHIPPED_BUNDLE = Path(__file__).parents[1] / "model"
 
@@ -25,16 +29,18 @@ class GraphFile(msgspec.Struct, frozen=True):
     sha256: str
 
 
-class Variant(msgspec.Struct, frozen=True):
-    """The three graphs at one precision. Variants may share a file."""
+class Variant(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The graphs at one precision, by role. Variants may share a file."""
 
-    encode: GraphFile
+    encode: GraphFile | None = None
+    score: GraphFile | None = None
+    tagger: GraphFile | None = None
     prepare: GraphFile
     step: GraphFile
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
-    format: int = FORMAT_VERSION
+    format: int
     name: str
     licence: str
     front_end: FrontEnd
@@ -50,6 +56,9 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     variants: dict[str, Variant]
     vocabulary: tuple[str, ...]
     labels: tuple[Label, ...] = ()
+    # Both came with format 2.
+    selection: SelectionSpec | None = None
+    tagger: TaggerSpec | None = None
 
 
 @dataclass(frozen=True)
@@ -61,10 +70,19 @@ class Graph:
     data: bytes = field(repr=False, compare=False)
 
 
-class Graphs(NamedTuple):
-    encode: Graph
+@dataclass(frozen=True, kw_only=True)
+class Graphs:
+    encode: Graph | None = None
+    score: Graph | None = None
+    tagger: Graph | None = None
     prepare: Graph
     step: Graph
+
+    def by_role(self) -> dict[str, Graph]:
+        return {role: graph for role, graph in vars(self).items() if graph}
+
+    def __iter__(self) -> Iterator[Graph]:
+        return iter(self.by_role().values())
 
 
 @dataclass(frozen=True)
@@ -73,8 +91,8 @@ class Bundle:
     manifest: Manifest
 
     def graphs(self, variant: str) -> Graphs:
-        files = msgspec.structs.astuple(self.manifest.variants[variant])
-        return Graphs(*map(self._read, files))
+        files = msgspec.structs.asdict(self.manifest.variants[variant])
+        return Graphs(**{role: self._read(entry) for role, entry in files.items() if entry})
 
     def verify(self) -> None:
         for variant in self.manifest.variants:
@@ -105,9 +123,22 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
+def pulled_bundles() -> Path:
+    """Where `edgecap pull` keeps bundles, each in a folder of its name."""
+    return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser() / "edgecap/models"
+
+
+def find_bundle(name: str | PathLike[str]) -> Path:
+    """A path, or else the name of a pulled bundle."""
+    path = Path(name).expanduser()
+    if names.is_safe(str(name)) and not path.exists() and (pulled_bundles() / name).is_dir():
+        return pulled_bundles() / name
+    return path
+
+
 def load_bundle(folder: str | PathLike[str] | None = None) -> Bundle:
     """Open a bundle, by default the shipped one, and check every file in it."""
-    path = SHIPPED_BUNDLE if folder is None else Path(folder).expanduser()
+    path = SHIPPED_BUNDLE if folder is None else find_bundle(folder)
     bundle = Bundle(path, _read_manifest(path))
     bundle.verify()
     return bundle
@@ -126,7 +157,7 @@ def _read_manifest(folder: Path) -> Manifest:
     except OSError as error:
         raise EdgecapError(
             f"{folder} is not a model bundle ({MANIFEST_NAME}: {error.strerror}). "
-            "Give a folder that `edgecap export` wrote."
+            "Give a folder that `edgecap export` wrote, or a name that `edgecap pull` installed."
         ) from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise _damaged(folder, f"{MANIFEST_NAME}: {error}") from error
@@ -136,4 +167,6 @@ def _read_manifest(folder: Path) -> Manifest:
 
 
 def _damaged(folder: Path, cause: str) -> EdgecapError:
-    return EdgecapError(f"The model bundle {folder} is damaged ({cause}). Copy or export it again.")
+    return EdgecapError(
+        f"The model bundle {folder} is damaged ({cause}). Copy, export or pull it again."
+    )

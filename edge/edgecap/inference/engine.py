@@ -1,43 +1,44 @@
-"""Captions one window of a tape. Every stream and clip of a captioner shares one engine."""
+"""Captions one window of a buffer. Every stream and clip of a captioner shares one engine."""
 
 import threading
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from edgecap.audio.loudness import level_dbfs, measure
 from edgecap.inference.backends.base import Backend
-from edgecap.inference.buffer import Tape
+from edgecap.inference.buffer import SampleBuffer
 from edgecap.inference.bundle import Graphs, Manifest
+from edgecap.inference.describers.base import Describer, Description, Settings, Window
+from edgecap.inference.describers.direct import DirectDescriber
+from edgecap.inference.describers.selecting import SelectingDescriber
+from edgecap.inference.encoder import Encoder
 from edgecap.inference.features import Floats
-from edgecap.inference.network import Encoder, Heard, WindowDecoder
-from edgecap.inference.search import Sentence
-from edgecap.results import Caption, Event
+from edgecap.inference.framer import Framer
+from edgecap.results import Caption
 
 MAX_CLIP_SECONDS = 30.0
 # Codecs pad a clip, and resampling rounds its length.
 _CLIP_SLACK_SECONDS = 0.5
 
 
-@dataclass(frozen=True)
-class Settings:
-    window: float
-    hop: float
-    beam: int
-    min_confidence: float
-    steady: bool
-
-
 @dataclass
-class Scene:
+class StreamState:
     """What a stream carries from one window to the next."""
 
+    # The describer's own.
+    history: Any
     # The previous window's frames, which stop before `end_frame`.
     frames: Floats
     end_frame: int = 0
-    # The last sentence, and the decisions behind it: its evidence, rounded to 0 or 1.
-    sentence: Sentence | None = None
-    evidence: Floats | None = None
+
+
+def open_describer(
+    backend: Backend, graphs: Graphs, manifest: Manifest, settings: Settings
+) -> Describer[Any]:
+    kind = SelectingDescriber if manifest.selection else DirectDescriber
+    return kind(backend, graphs, manifest, settings)
 
 
 class Engine:
@@ -49,100 +50,85 @@ class Engine:
         self.window_samples = round(settings.window * rate)
         self.hop_samples = round(settings.hop * rate)
         self.max_clip_samples = round((MAX_CLIP_SECONDS + _CLIP_SLACK_SECONDS) * rate)
-        self._frame_samples = manifest.framing.stride * manifest.front_end.hop_samples
-        self._backend, self._graphs = backend, graphs
-        self._lock = threading.Lock()
-        self._encoder = Encoder(backend, graphs, manifest, self._frames_in(self.hop_samples))
-        self._window_decoder = self._bind(self._frames_in(self.window_samples))
-        self._clip_decoder: WindowDecoder | None = None
+        self.framer = framer = Framer(manifest.front_end, manifest.framing)
+        self.lock = threading.Lock()
+        self._window_frames = framer.frames_in(self.window_samples)
+        self._clip_frames = framer.frames_in(self.max_clip_samples) + 1
+        self._encoder = graphs.encode and Encoder(
+            backend, graphs.encode, manifest, framer.frames_in(self.hop_samples)
+        )
+        self.describer = open_describer(backend, graphs, manifest, settings)
+        self.describer.reserve(self._window_frames)
 
-    def new_scene(self) -> Scene:
-        return Scene(np.empty((0, self.manifest.frame_width), np.float32))
+    def new_state(self) -> StreamState:
+        frames = np.empty((0, self.manifest.frame_width), np.float32)
+        return StreamState(self.describer.new_history(), frames)
 
-    def new_tape(self, start: int = 0) -> Tape:
-        """A tape that is long enough for a window with its context, and for the next hop."""
-        front_end, framing = self.manifest.front_end, self.manifest.framing
-        rows = framing.left + 2 * framing.stride + framing.right
-        context = rows * front_end.hop_samples + front_end.window_samples
-        return Tape(front_end, framing, self.window_samples + self.hop_samples + context, start)
+    def new_buffer(self, start: int = 0) -> SampleBuffer:
+        """Long enough for a window with its context, and for the next hop."""
+        keep = self.window_samples + self.hop_samples + self.framer.context_samples
+        return SampleBuffer(keep, start)
 
     def caption_clip(self, samples: Floats) -> Caption:
-        tape = Tape(self.manifest.front_end, self.manifest.framing, len(samples))
-        tape.append(samples)
-        tape.ended = True
-        audible, energy = measure(tape.view(0, tape.end))
-        level = level_dbfs(energy, tape.end)
+        buffer = _whole(samples)
+        audible, energy = measure(buffer.view(0, buffer.end))
+        level = level_dbfs(energy, buffer.end)
         if not audible:
-            return self.silence(0, tape.end, level)
-        count = tape.frames_by(tape.end)
-        with self._lock:
-            fits = count <= self._window_decoder.capacity
-            decoder = self._window_decoder if fits else self._long_decoder()
-            fields = self._describe(decoder, tape, self.new_scene(), 0, count)
-        return Caption(0.0, tape.end / self.sample_rate, *fields, level)
+            return self.silence(0, buffer.end, level)
+        with self.lock:
+            window, capacity = self.clip_window(buffer.view(0, buffer.end))
+            description = self.describer.describe(window, self.describer.new_history(), capacity)
+        return self._caption(0, buffer.end, level, description)
+
+    def clip_window(self, samples: Floats) -> tuple[Window, int]:
+        """A whole clip as one window, and the capacity to describe it at. Hold the lock."""
+        buffer = _whole(samples)
+        count = self.framer.frames_by(buffer, buffer.end)
+        capacity = self._window_frames if count <= self._window_frames else self._clip_frames
+        self.describer.reserve(capacity)
+        return self._advance(buffer, self.new_state(), 0, count), capacity
 
     def caption_window(
-        self, tape: Tape, scene: Scene, start: int, end: int, level: float
+        self, buffer: SampleBuffer, state: StreamState, start: int, end: int, level: float
     ) -> Caption:
-        end_frame = tape.frames_by(end)
+        end_frame = self.framer.frames_by(buffer, end)
         if not end_frame:
             # The stream is younger than one frame, so there is nothing to keep yet.
-            return self.caption_clip(tape.view(start, end))
-        decoder = self._window_decoder
-        first_frame = max(min(self._frames_in(start), end_frame - 1), end_frame - decoder.capacity)
-        with self._lock:
-            fields = self._describe(decoder, tape, scene, first_frame, end_frame)
-        return Caption(start / self.sample_rate, end / self.sample_rate, *fields, level)
+            return self.caption_clip(buffer.view(start, end))
+        capacity = self._window_frames
+        first_frame = max(min(self.framer.frames_in(start), end_frame - 1), end_frame - capacity)
+        with self.lock:
+            window = self._advance(buffer, state, first_frame, end_frame)
+            description = self.describer.describe(window, state.history, capacity)
+        return self._caption(start, end, level, description)
 
     def silence(self, start: int, end: int, level: float) -> Caption:
-        return Caption(start / self.sample_rate, end / self.sample_rate, None, None, (), (), level)
+        return self._caption(start, end, level, Description())
 
     def warm_up(self) -> None:
-        with self._lock:
-            self._long_decoder()
-
-    def _long_decoder(self) -> WindowDecoder:
         """For clips that are longer than the window. A node never needs it."""
-        if self._clip_decoder is None:
-            self._clip_decoder = self._bind(self._frames_in(self.max_clip_samples) + 1)
-        return self._clip_decoder
+        with self.lock:
+            self.describer.reserve(self._clip_frames)
 
-    def _describe(
-        self, decoder: WindowDecoder, tape: Tape, scene: Scene, first: int, end: int
-    ) -> tuple[str | None, float | None, tuple[Event, ...], tuple[Event, ...]]:
-        kept = max(scene.end_frame - first, 0)
+    def _advance(self, buffer: SampleBuffer, state: StreamState, first: int, end: int) -> Window:
+        """Encodes only the frames that the previous window lacked."""
+        kept = max(state.end_frame - first, 0)
         frames = np.empty((end - first, self.manifest.frame_width), np.float32)
-        frames[:kept] = scene.frames[len(scene.frames) - kept :]
-        self._encoder.encode(tape, first + kept, frames[kept:])
-        scene.frames, scene.end_frame = frames, end
+        frames[:kept] = state.frames[len(state.frames) - kept :]
+        if self._encoder:
+            self._encoder.encode(buffer, first + kept, frames[kept:])
+        state.frames, state.end_frame = frames, end
+        size = self.framer.frame_samples
         # A hop that is shorter than a frame may bring none, yet the sound has not stopped.
-        heard = decoder.prepare(frames, recent=max(len(frames) - kept, 1))
-        text, confidence = self._say(decoder, heard, scene)
-        return text, confidence, heard.events, heard.recent_events
+        return Window(frames, max(len(frames) - kept, 1), buffer.view(first * size, end * size))
 
-    def _say(
-        self, decoder: WindowDecoder, heard: Heard, scene: Scene
-    ) -> tuple[str, float] | tuple[None, None]:
-        threshold = self.settings.min_confidence
-        if heard.confidence is not None and heard.confidence < threshold:
-            return None, None
-        if not self._unchanged(scene, heard.evidence):
-            scene.sentence = decoder.search.write()
-            scene.evidence = None if heard.evidence is None else heard.evidence.round()
-        if scene.sentence is None:
-            return None, None
-        confidence = scene.sentence.probability if heard.confidence is None else heard.confidence
-        return (scene.sentence.text, confidence) if confidence >= threshold else (None, None)
+    def _caption(self, start: int, end: int, level: float, said: Description) -> Caption:
+        rate = self.sample_rate
+        return Caption(start / rate, end / rate, level_dbfs=level, **said._asdict())
 
-    def _unchanged(self, scene: Scene, evidence: Floats | None) -> bool:
-        if not self.settings.steady or evidence is None or scene.evidence is None:
-            return False
-        return np.abs(evidence - scene.evidence).max() <= self.manifest.rules.evidence_tolerance
 
-    def _bind(self, capacity: int) -> WindowDecoder:
-        return WindowDecoder(
-            self._backend, self._graphs, self.manifest, capacity, self.settings.beam
-        )
-
-    def _frames_in(self, samples: int) -> int:
-        return -(-samples // self._frame_samples)
+def _whole(samples: Floats) -> SampleBuffer:
+    buffer = SampleBuffer(len(samples))
+    buffer.append(samples)
+    buffer.ended = True
+    return buffer

@@ -54,6 +54,13 @@ def log_mel(samples: Floats, front_end: FrontEnd) -> Floats:
 
 def log_mel_rows(samples: Floats, front_end: FrontEnd) -> Floats:
     """One row for each whole window in `samples`, with no padding."""
+    mel = mel_rows(samples, front_end)
+    np.log(np.maximum(mel, front_end.floor, out=mel), out=mel)
+    mel *= 20 / front_end.exponent / math.log(10)
+    return mel
+
+
+def mel_rows(samples: Floats, front_end: FrontEnd) -> Floats:
     size, hop = front_end.window_samples, front_end.hop_samples
     samples = np.ascontiguousarray(samples, np.float32)
     rows = max((len(samples) - size) // hop + 1, 0)
@@ -64,8 +71,6 @@ def log_mel_rows(samples: Floats, front_end: FrontEnd) -> Floats:
         spectrum = _spectrum(windows[block], front_end)
         for bins, bands, weights in _band_groups(front_end):
             np.matmul(spectrum[:, bins], weights, out=mel[block, bands])
-    np.log(np.maximum(mel, front_end.floor, out=mel), out=mel)
-    mel *= 20 / front_end.exponent / math.log(10)
     return mel
 
 

@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecap.audio.loudness import level_dbfs, measure
-from edgecap.inference.buffer import Tape
+from edgecap.inference.buffer import SampleBuffer
 from edgecap.inference.bundle import load_bundle
 from edgecap.inference.features import log_mel
+from edgecap.inference.framer import Framer
 
 
 @pytest.fixture(scope="module")
@@ -23,16 +24,16 @@ def test_streamed_features_are_the_trainers(manifest, recording, length, piece):
     after = framing.right + -len(whole) % framing.stride
     expected = np.pad(whole, ((framing.left, after), (0, 0)), constant_values=front_end.silence_db)
 
-    tape, done = Tape(front_end, framing, keep=40_000), 0
+    buffer, framer, done = SampleBuffer(keep=40_000), Framer(front_end, framing), 0
     for start in [*range(0, length, piece), length]:
-        tape.append(samples[start : start + piece])
-        tape.ended = start == length
-        ready = tape.frames_by(tape.end)
+        buffer.append(samples[start : start + piece])
+        buffer.ended = start == length
+        ready = framer.frames_by(buffer, buffer.end)
         if ready > done:
             rows = expected[done * framing.stride :]
             rows = rows[: framing.left + (ready - done) * framing.stride + framing.right]
             streamed = np.empty_like(rows)
-            tape.features(done, ready, streamed)
+            framer.features(buffer, done, ready, streamed)
             np.testing.assert_allclose(streamed, rows, atol=0.01)
             done = ready
     assert framing.left + done * framing.stride + framing.right == len(expected)

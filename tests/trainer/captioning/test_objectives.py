@@ -5,7 +5,7 @@ import torch
 
 from edgecap.inference.spec import END
 from edgecap_trainer.captioning import search
-from edgecap_trainer.captioning.model import Memory
+from edgecap_trainer.captioning.decoder import Memory
 from edgecap_trainer.captioning.objectives import (
     Captions,
     Objective,

@@ -6,7 +6,7 @@ import torch
 
 from edgecap.inference.spec import END, START
 from edgecap_trainer.captioning import search
-from edgecap_trainer.captioning.model import Memory
+from edgecap_trainer.captioning.decoder import Memory
 from tests.trainer.helpers import random_memory, tiny_model
 
 RULES = {"min_words": 2, "max_words": 4, "repeatable": ("a",), "never_last": ("a", "and")}

@@ -3,20 +3,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgecap.inference.grammar import is_faithful
+from edgecap.inference.sounds import MANNERS
 from edgecap_trainer.metrics.fluency import find_faults
-from edgecap_trainer.small.decoder_training.grammar import Grammar, is_sentence
-from edgecap_trainer.small.decoder_training.phrases import (
-    compose,
-    inflect,
-    progressive,
-    sounds_and_phrases,
-)
-from edgecap_trainer.small.model.sounds import MentionFinder
+from edgecap_trainer.small.decoder_training.clauses import sounds_with_clauses
+from edgecap_trainer.small.decoder_training.phrases import compose, progressive
+from edgecap_trainer.small.model.mentions import MentionFinder
+from edgecap_trainer.small.model.sounds import random_mentions
 
-SOUNDS = list(sounds_and_phrases())
+SOUNDS = sounds_with_clauses()
 finder = MentionFinder(SOUNDS)
-COMMON = ["a dog barks and growls", "a bell is tolling", "a cat meowing", "a engine runs", "a bus"]
-grammar = Grammar([*COMMON * 3, "a dog is a barking"])
 
 
 @pytest.mark.parametrize(
@@ -35,14 +31,18 @@ grammar = Grammar([*COMMON * 3, "a dog is a barking"])
     ],
 )
 def test_captions_are_read_as_sounds_in_turn(caption, turns):
-    assert {SOUNDS[sound].name: turn for sound, turn in finder.find(caption)} == turns
+    assert {SOUNDS[sound].name: turn for sound, turn, _ in finder.find(caption)} == turns
 
 
-def test_every_written_phrase_mentions_its_own_sound_and_no_other():
-    for index, phrases in enumerate(sounds_and_phrases().values()):
-        for phrase in phrases:
-            for participle in (False, True):
-                assert finder.find(inflect(phrase, participle=participle)) == ((index, 0),), phrase
+def test_a_manner_belongs_to_its_own_clause():
+    mentions = finder.find("A dog barks repeatedly, a man talks and rain falls in the background")
+    assert [MANNERS[each.manner] for each in mentions] == ["repeatedly", "", "in the background"]
+
+
+def test_every_written_clause_mentions_its_own_sound_and_no_other():
+    for index, sound in enumerate(SOUNDS):
+        for clause in (*sound.clauses, *sound.participles):
+            assert finder.find(clause) == ((index, 0, 0),), clause
 
 
 @pytest.mark.parametrize(
@@ -60,48 +60,24 @@ def test_the_progressive_form(phrase, expected):
     assert progressive(phrase) == expected
 
 
-def test_two_machines_do_not_both_run():
-    places = [n for n, sound in enumerate(SOUNDS) if sound.name in ("blender", "lawn mower")]
-    captions = [compose([places], np.random.default_rng(seed)) for seed in range(20)]
-    assert all(caption.count("runs") == caption.count("running") == 1 for caption in captions)
-
-
 def test_kinds_are_sounds_and_have_no_kind_themselves():
     broad = {sound.name for sound in SOUNDS if sound.kind is None}
     assert {sound.kind for sound in SOUNDS} - {None} <= broad
 
 
-@given(
-    sounds=st.lists(st.integers(0, len(SOUNDS) - 1), min_size=2, max_size=3, unique=True),
-    cut=st.integers(1, 3),
-    seed=st.integers(0, 1000),
-)
-def test_a_composed_sentence_says_what_it_was_asked_to(sounds, cut, seed):
-    first, later = sounds[:cut], sounds[cut:]
-    caption = compose([first, later] if later else [first], np.random.default_rng(seed))
-    assert dict(finder.find(caption)) == dict.fromkeys(first, 0) | dict.fromkeys(later, len(first))
-    assert is_sentence(caption) and grammar.accepts(caption)
+@given(seed=st.integers(0, 10**6))
+def test_a_composed_sentence_says_what_it_was_asked_to(seed):
+    random = np.random.default_rng(seed)
+    mentions = random_mentions(SOUNDS, random)
+    caption = compose(mentions, SOUNDS, random)
+    assert finder.find(caption) == mentions and is_faithful(caption, mentions, SOUNDS)
     assert not find_faults(caption).unfinished
 
 
-@pytest.mark.parametrize("fragment", ["applause", "a dog barking", "rain falls and a dog barking"])
-def test_fragments_are_not_sentences(fragment):
-    assert not is_sentence(fragment)
-
-
-@pytest.mark.parametrize(
-    ("caption", "accepted"),
-    [
-        ("a dog barks and growls", True),
-        ("rain falls as a bell is tolling", True),
-        ("rain falls followed by a bell tolling and a cat meowing and then a dog barks", True),
-        ("rain falls and growls", False),
-        ("rain falls followed by a cat meows", False),
-        ("a cat meowing", False),
-        ("a engine runs", False),
-        ("a bus", False),
-        ("a dog is a barking", False),
-    ],
-)
-def test_the_grammar_joins_known_clauses_in_their_right_forms(caption, accepted):
-    assert grammar.accepts(caption) == accepted
+def test_only_peoples_common_whole_and_modest_clauses_are_taken():
+    slips = ["a toilet flushing", "a toilet flush", "a toilet is", "a big toilet flushes"]
+    captions = [*slips, "a toilet flushes in a pub", "rain falls and a toilet is flushed"] * 8
+    sounds = sounds_with_clauses([*captions, "a toilet flushes up"])
+    assert {c for sound in sounds for c in sound.clauses} - {
+        c for sound in SOUNDS for c in sound.clauses
+    } == {"a toilet is flushed"}

@@ -6,8 +6,9 @@ from itertools import islice
 
 import torch
 
-from edgecap_trainer.checkpoint import load_model, load_rehearsal
+from edgecap_trainer.checkpoint import SHIPPED_RUN, load_model, load_rehearsal
 from edgecap_trainer.small.encoder_training.catalogue import TEACHER_FILE, list_clips
+from tests.trainer.helpers import same_weights
 
 CAPTION_TABLES = ("audiocaps/train_labelled.csv", "clotho/clotho_captions_development.csv")
 
@@ -46,3 +47,12 @@ def test_a_short_run_resumes_exports_and_captions(shared_data, clips, cli, tmp_p
     assert exported.returncode == 0, exported.stderr
     result = cli("caption", clips["dog"], "--model", bundle, "--format", "json")
     assert json.loads(result.stdout)["end"] > 4
+
+
+def test_the_shipped_encoder_can_be_kept(shared_data, cli, tmp_path):
+    data, run = sliver(shared_data, tmp_path / "data"), tmp_path / "run"
+    options = ("--init", "shipped", "--max-steps", 1, "--set", "selection.overlap=0.3")
+    result = cli("train", "small", "--data", data, "--out", run, "--threads", 1, *options)
+    assert result.returncode == 0 and "[selection] has no effect" in result.stderr, result.stderr
+    assert same_weights(load_model(run).tagger, load_model(SHIPPED_RUN).tagger)
+    assert (run / "model.pt").stat().st_size < 6e6

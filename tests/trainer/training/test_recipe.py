@@ -2,7 +2,8 @@ import pytest
 
 from edgecap.errors import EdgecapError
 from edgecap_trainer.cnn10.model import PAPER_FRONT_END
-from edgecap_trainer.training.recipe import CaptionRecipe, parse, read_settings
+from edgecap_trainer.cnn10.recipe import CaptionRecipe
+from edgecap_trainer.training.recipe import parse, read_settings
 
 
 def load(name, *changes):

@@ -7,8 +7,6 @@ import msgspec
 import torch
 from torch import Tensor, nn
 
-from edgecap_trainer.captioning.model import Memory
-
 MAX_POSITIONS = 128
 
 
@@ -18,6 +16,17 @@ class DecoderConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     heads: int = 4
     feed_forward: int = 2048
     dropout: float = 0.2
+
+
+class Memory(NamedTuple):
+    """What the decoder is told of a batch of windows."""
+
+    # [batch, slots, width], for it to attend to.
+    slots: Tensor
+    # [batch, slots], true where a slot is real.
+    mask: Tensor
+    # [batch, vocabulary], added to the logits: it bars words for which there is no evidence.
+    word_bias: Tensor | None = None
 
 
 class KeysValues(NamedTuple):

@@ -1,34 +1,15 @@
 """What every captioning model offers to the training loop and the exporter."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar
 
 import msgspec
 from torch import Tensor, nn
 
 from edgecap.inference.features import FrontEnd
 from edgecap.inference.spec import Framing, Label, SearchRules
+from edgecap_trainer.captioning.decoder import Decoder, Memory
 from edgecap_trainer.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from edgecap_trainer.captioning.decoder import Decoder
-
-
-class Memory(NamedTuple):
-    """What a model heard in a batch of windows. Models without class scores give the first two."""
-
-    # [batch, slots, width], for the decoder to attend to.
-    slots: Tensor
-    # [batch, slots], true where a slot is real.
-    mask: Tensor
-    # [batch, vocabulary], added to the logits: it bars words for which there is no evidence.
-    word_bias: Tensor | None = None
-    # [batch, frames, labels], from 0 to 1.
-    scores: Tensor | None = None
-    # [batch, decisions], from 0 to 1, and over a half for yes. A caption holds until one reverses.
-    evidence: Tensor | None = None
-    # [batch], the calibrated chance that the caption names a sound that is there.
-    confidence: Tensor | None = None
 
 
 class CaptionModel(nn.Module, ABC):
@@ -49,7 +30,7 @@ class CaptionModel(nn.Module, ABC):
     framing: Framing
     rules: SearchRules
     labels: tuple[Label, ...] = ()
-    decoder: "Decoder"
+    decoder: Decoder
 
     @abstractmethod
     def encode(self, features: Tensor) -> Tensor:

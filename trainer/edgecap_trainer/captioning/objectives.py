@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from edgecap.inference.spec import END, PAD
 from edgecap_trainer.captioning import search
-from edgecap_trainer.captioning.decoder import MAX_POSITIONS
-from edgecap_trainer.captioning.model import CaptionModel, Memory
+from edgecap_trainer.captioning.decoder import MAX_POSITIONS, Memory
+from edgecap_trainer.captioning.model import CaptionModel
 from edgecap_trainer.metrics.cider import CiderD
 from edgecap_trainer.metrics.fluency import find_faults
 

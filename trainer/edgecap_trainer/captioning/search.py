@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from edgecap.inference.search import BARRED
 from edgecap.inference.spec import END, PAD, SPECIAL_TOKENS, START
-from edgecap_trainer.captioning.decoder import KeysValues
-from edgecap_trainer.captioning.model import CaptionModel, Memory
+from edgecap_trainer.captioning.decoder import KeysValues, Memory
+from edgecap_trainer.captioning.model import CaptionModel
 
 
 class Rules:
@@ -139,7 +139,7 @@ def beam_search(model: CaptionModel, memory: Memory, beam: int) -> Tensor:
 
 def repeat_memory(memory: Memory, times: int) -> Memory:
     """What the decoder needs of each window, `times` times in a row."""
-    slots, mask, word_bias = memory[:3]
+    slots, mask, word_bias = memory
     return Memory(
         slots.repeat_interleave(times, dim=0),
         mask.repeat_interleave(times, dim=0),

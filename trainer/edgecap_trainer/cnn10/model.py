@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from edgecap.inference.features import FrontEnd
 from edgecap.inference.spec import Framing, SearchRules
-from edgecap_trainer.captioning.decoder import MAX_POSITIONS, Decoder, DecoderConfig
-from edgecap_trainer.captioning.model import CaptionModel, Memory
+from edgecap_trainer.captioning.decoder import MAX_POSITIONS, Decoder, DecoderConfig, Memory
+from edgecap_trainer.captioning.model import CaptionModel
 from edgecap_trainer.vocabulary import Vocabulary
 
 PAPER_FRONT_END = FrontEnd(

@@ -9,12 +9,12 @@ from edgecap_trainer.captioning.objectives import Objective
 from edgecap_trainer.checkpoint import load_model
 from edgecap_trainer.cnn10.model import PANNS_FRONT_END, Cnn10Model
 from edgecap_trainer.cnn10.pretrained import embed_with_word2vec, load_panns, with_vocabulary
+from edgecap_trainer.cnn10.recipe import CaptionRecipe, Stage
 from edgecap_trainer.data.batches import CaptionBatches
 from edgecap_trainer.data.sets import DataSet, find_data_sets
 from edgecap_trainer.data.splits import Splits
 from edgecap_trainer.progress import say
 from edgecap_trainer.training.caption_task import CaptionTask, Validation
-from edgecap_trainer.training.recipe import CaptionRecipe, Stage
 from edgecap_trainer.training.run import Request, Run
 from edgecap_trainer.vocabulary import Vocabulary
 

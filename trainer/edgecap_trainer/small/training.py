@@ -1,18 +1,19 @@
-"""Makes the shipped model: the decoder from text, the encoder from audio, then the confidence."""
+"""Makes the shipped models: the decoder from text, the encoder from audio, then the thresholds."""
+
+from typing import Annotated
 
 import msgspec
 import numpy as np
 import torch
 from torch import Tensor
 
+from edgecap.errors import EdgecapError
+from edgecap_trainer import checkpoint
 from edgecap_trainer.captioning.decoder import DecoderConfig
 from edgecap_trainer.captioning.objectives import ObjectiveConfig
-from edgecap_trainer.checkpoint import save_rehearsal
 from edgecap_trainer.progress import is_first_process, say
-from edgecap_trainer.small.confidence import calibrate
-from edgecap_trainer.small.decoder_training.phrases import sounds_and_phrases
 from edgecap_trainer.small.decoder_training.task import Wording
-from edgecap_trainer.small.decoder_training.texts import TextBatches, Texts
+from edgecap_trainer.small.decoder_training.texts import TextBatches, Texts, human_captions
 from edgecap_trainer.small.encoder_training.catalogue import TEACHER_FILE
 from edgecap_trainer.small.encoder_training.classes import Classes
 from edgecap_trainer.small.encoder_training.corpus import load_corpus
@@ -20,9 +21,10 @@ from edgecap_trainer.small.encoder_training.mixing import Mixer, through_microph
 from edgecap_trainer.small.encoder_training.targets import TargetClip, label_corpus
 from edgecap_trainer.small.encoder_training.task import SCENE_BLOCKS, MixtureBatches, Tagging
 from edgecap_trainer.small.encoder_training.teacher import Teacher
+from edgecap_trainer.small.fitting.fit import MAX_FALSE, fit_model
 from edgecap_trainer.small.model.encoder import FRONT_END
+from edgecap_trainer.small.model.migration import OldThresholds, restart_version_1_stage
 from edgecap_trainer.small.model.network import SmallConfig, SmallModel
-from edgecap_trainer.small.model.selection import SelectionConfig
 from edgecap_trainer.training.loop import Plan
 from edgecap_trainer.training.recipe import Positive, Recipe
 from edgecap_trainer.training.run import Request, Run
@@ -37,6 +39,7 @@ class SmallStage(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class AudioStage(SmallStage, frozen=True):
+    # From this step on, someone talks over a fifth of the scenes.
     talk_from: int = 0
     teacher_share: float = 0.0
 
@@ -45,38 +48,87 @@ class TextStage(SmallStage, frozen=True):
     objective: ObjectiveConfig
 
 
-class SmallRecipe(Recipe, frozen=True):
+class PhrasesRecipe(Recipe, frozen=True):
     decoder: DecoderConfig
     words: TextStage
+
+
+class SmallRecipe(PhrasesRecipe, frozen=True):
     consensus: TextStage
     encoder: AudioStage
-    selection: SelectionConfig = SelectionConfig()
+    # The share of held-out clips whose caption may name a false sound.
+    max_false: Annotated[float, msgspec.Meta(ge=0, le=1)] = MAX_FALSE
+    selection: OldThresholds = OldThresholds()
+
+
+def train_phrases(recipe: PhrasesRecipe, request: Request) -> None:
+    run, texts = Run(recipe, request, FRONT_END), Texts(())
+    model = _begin(run, recipe, Classes(request.data), texts, has_encoder=False)
+    _train_decoder(run, "words", model, texts, recipe.words, recipe.seed)
+    checkpoint.round_to_half(model)
+    run.finish(model, np.zeros((0, 0, FRONT_END.bands)))
 
 
 def train_small(recipe: SmallRecipe, request: Request) -> None:
-    classes, texts = Classes(request.data), Texts(request.data)
+    """With `request.init`, that run's encoder is kept, and all else is made anew."""
+    if recipe.selection != OldThresholds():
+        say("[selection] has no effect, since thresholds are now fitted: set `max_false` instead")
+    classes, texts = Classes(request.data), Texts(human_captions(request.data))
+    run = Run(recipe, request, FRONT_END)
+    model = _begin(run, recipe, classes, texts, has_encoder=True)
+    if request.init:
+        rehearsal, calibration = _keep_encoder(model, request)
+    _train_decoder(run, "words", model, texts, recipe.words, recipe.seed)
+    _train_decoder(run, "consensus", model, texts, recipe.consensus, recipe.seed + 1)
+    if not request.init:
+        sources = _train_encoder(model, classes, recipe, run)
+        scenes = _scenes([source for source in sources if not source.clip.held_out], recipe.seed)
+        with torch.no_grad():
+            rehearsal = torch.cat([model.eval().encode(part) for part in scenes.split(32)])
+        calibration = scenes[:_CALIBRATION_SCENES].numpy()
+    checkpoint.round_to_half(model)
+    if is_first_process():
+        fit_model(model.eval(), request.data, recipe.max_false)
+        checkpoint.save_rehearsal(rehearsal, run.folder)
+    run.finish(model, calibration)
+
+
+def _begin(
+    run: Run, recipe: PhrasesRecipe, classes: Classes, texts: Texts, has_encoder: bool
+) -> SmallModel:
     own_classes = classes.names[len(classes.audioset) :]
-    sounds = tuple(sounds_and_phrases())
     torch.manual_seed(recipe.seed)
     model = texts.untrained_model(
-        SmallConfig(classes.audioset, own_classes, sounds, recipe.decoder, recipe.selection)
+        SmallConfig(
+            classes.audioset, own_classes, texts.sounds, recipe.decoder, has_encoder=has_encoder
+        )
     )
-    run = Run(recipe, request, FRONT_END)
     run.begin(model, ())
-    say(f"{len(texts.train)} captions, {len(model.vocabulary)} words, {len(sounds)} sounds")
-    for turn, (name, stage) in enumerate(
-        (("words", recipe.words), ("consensus", recipe.consensus))
+    say(f"{len(texts.train)} captions, {len(model.vocabulary)} words, {len(texts.sounds)} sounds")
+    return model
+
+
+def _train_decoder(
+    run: Run, name: str, model: SmallModel, texts: Texts, stage: TextStage, seed: int
+) -> None:
+    restart_version_1_stage(run.folder / name)
+    batches = TextBatches(texts, stage.batch_size, seed, stage.objective.scst is not None)
+    run.train(name, Wording(model, texts, stage.objective), batches, stage.plan)
+
+
+def _keep_encoder(model: SmallModel, request: Request) -> tuple[Tensor, np.ndarray]:
+    """Gives the rehearsal and the calibration features that go with it."""
+    assert request.init
+    start = request.init.parent if request.init.is_file() else request.init
+    earlier = checkpoint.load_model(start)
+    if not (
+        isinstance(earlier, SmallModel)
+        and earlier.config.has_encoder
+        and earlier.config.classes == model.config.classes
     ):
-        batches = TextBatches(texts, stage.batch_size, recipe.seed + turn)
-        run.train(name, Wording(model, texts, stage.objective), batches, stage.plan)
-    sources = _train_encoder(model, classes, recipe, run)
-    model.eval()
-    calibrate(model, [source for source in sources if source.clip.held_out], classes)
-    scenes = _scenes([source for source in sources if not source.clip.held_out], recipe.seed)
-    if is_first_process():
-        with torch.no_grad():
-            save_rehearsal(torch.cat([model.encode(part) for part in scenes.split(32)]), run.folder)
-    run.finish(model, scenes[:_CALIBRATION_SCENES].numpy())
+        raise EdgecapError(f"{start} has no encoder for these classes: give a run of `small`")
+    model.tagger.load_state_dict(earlier.tagger.state_dict())
+    return checkpoint.load_rehearsal(start), checkpoint.load_calibration(start)
 
 
 def _train_encoder(

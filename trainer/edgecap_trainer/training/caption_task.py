@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from edgecap_trainer.captioning import search
-from edgecap_trainer.captioning.model import CaptionModel, Memory
+from edgecap_trainer.captioning.decoder import Memory
+from edgecap_trainer.captioning.model import CaptionModel
 from edgecap_trainer.captioning.objectives import Objective
 from edgecap_trainer.data.augment import SpecAugment
 from edgecap_trainer.data.batches import Audio, Batch, by_length

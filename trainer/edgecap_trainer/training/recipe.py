@@ -10,9 +10,7 @@ import msgspec
 
 from edgecap.errors import EdgecapError
 from edgecap.text import names
-from edgecap_trainer.captioning.objectives import ObjectiveConfig, Weight
-from edgecap_trainer.cnn10.model import Cnn10Config
-from edgecap_trainer.data.augment import SpecAugment
+from edgecap_trainer.captioning.objectives import Weight
 from edgecap_trainer.data.splits import SplitConfig
 from edgecap_trainer.training.loop import Plan
 
@@ -29,48 +27,11 @@ Rate = Annotated[float, msgspec.Meta(gt=0, le=1)]
 Name = Annotated[str, msgspec.Meta(pattern=names.PATTERN)]
 
 
-class Start(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    embedding: Literal["random", "cbow", "skip-gram"] = "random"
-    freeze_embedding: bool = True
-    freeze_pretrained: bool = True
-    needs_pretrained: bool = False
-
-
 class ValidationConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     choose_by: Literal["cider_d", "spider"] = "cider_d"
     search: Literal["beam", "greedy"] = "beam"
     beam: Annotated[int, msgspec.Meta(ge=1, le=32)] = 3
     required: bool = False
-
-
-class Stage(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    # With none, the stage is skipped.
-    epochs: Count
-    learning_rate: Rate
-    data: Literal["target", "source"] = "target"
-    # Over all processes together.
-    batch_size: Positive = 32
-    # An epoch passes over a tiny set several times, or the schedule would end before it learns.
-    min_epoch_steps: Positive = 20
-    warmup_epochs: Count = 0
-    decay_every_epochs: Count = 0
-    decay_factor: Rate = 0.1
-    clip_norm: Annotated[float, msgspec.Meta(ge=0)] = 2.0
-    objective: ObjectiveConfig = ObjectiveConfig()
-
-    def plan(self, examples: int, seed: int) -> Plan:
-        epoch = max(-(-examples // self.batch_size), self.min_epoch_steps)
-        return Plan(
-            steps=self.epochs * epoch,
-            learning_rate=self.learning_rate,
-            warmup_steps=self.warmup_epochs * epoch,
-            decay="step" if self.decay_every_epochs else "none",
-            decay_every=self.decay_every_epochs * epoch,
-            decay_factor=self.decay_factor,
-            clip_norm=self.clip_norm,
-            validate_every=epoch,
-            seed=seed,
-        )
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -82,21 +43,6 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     seed: Count = 0
     splits: SplitConfig = SplitConfig()
     validation: ValidationConfig = ValidationConfig()
-
-
-class CaptionRecipe(Recipe, frozen=True):
-    stages: dict[Name, Stage]
-    model: Cnn10Config = Cnn10Config()
-    start: Start = Start()
-    augment: SpecAugment = SpecAugment()
-
-    def __post_init__(self) -> None:
-        if not self.stages_in_order():
-            raise ValueError("no stage has any epochs")
-
-    def stages_in_order(self) -> dict[str, Stage]:
-        ordered = sorted(self.stages.items(), key=lambda item: item[1].data != "source")
-        return {name: stage for name, stage in ordered if stage.epochs}
 
 
 class FinetuneRecipe(Recipe, frozen=True):

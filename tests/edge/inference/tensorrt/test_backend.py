@@ -68,7 +68,7 @@ def test_captioning_only_replays_cuda_graphs_and_leaves_the_cache_on_the_gpu(gpu
 
     gpu.calls.clear()
     gpu.bytes_copied = 0
-    captioner._engine._window_decoder.search.write()
+    captioner._engine.describer.writer._search.write()
     assert 0 < gpu.bytes_copied / gpu.calls["cudaGraphLaunch"] < 100
 
 
@@ -179,7 +179,8 @@ def test_an_old_tensorrt_is_named(monkeypatch, version):
 
 
 def test_auto_takes_the_gpu(gpu, tmp_path):
-    assert Captioner(state_dir=tmp_path).backend == "tensorrt"
+    captioner = Captioner(state_dir=tmp_path)
+    assert (captioner.backend, captioner.precision) == ("tensorrt", "fp16")
 
 
 def test_auto_falls_back_when_an_engine_does_not_build(gpu, tmp_path):

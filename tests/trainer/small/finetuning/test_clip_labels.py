@@ -1,4 +1,4 @@
-"""From a user's captions to new sounds, targets for the encoder and lessons for the decoder."""
+"""From a user's captions to new sounds, targets for the encoder and examples for the decoder."""
 
 from pathlib import Path
 
@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from edgecap.errors import EdgecapError
+from edgecap.inference.sounds import Mention
 from edgecap_trainer.data.sets import Clip
 from edgecap_trainer.small.finetuning.clip_labels import ClipLabels
-from edgecap_trainer.small.finetuning.text_examples import Lessons, TextExample
+from edgecap_trainer.small.finetuning.text_examples import TextExample, TextExamples
 from edgecap_trainer.small.model.network import LINKING_WORDS
 from edgecap_trainer.training.recipe import FinetuneRecipe, parse, read_settings
 from tests.trainer.helpers import BEEP, DOG, MAN, NEW, SPEECH, WOMAN, tiny_small_model
@@ -55,9 +56,9 @@ def test_unexplained_words_become_sounds(model, counts, expected):
 
 def test_a_recipe_can_name_the_sounds_itself(model):
     counts = {"our dog rex barks": 9, "the puppy yaps": 9, "a kestrel calls": 9}
-    syllabus = study(model, counts, "sounds.dog=['Rex', 'puppies']")
-    assert [sound.name for sound in syllabus.new_sounds.values()] == ["dog 2"]
-    assert syllabus.targets().present[:, NEW].tolist() == [True] * 18 + [False] * 9
+    labels = study(model, counts, "sounds.dog=['Rex', 'puppies']")
+    assert [sound.name for sound in labels.new_sounds.values()] == ["dog 2"]
+    assert labels.targets().present[:, NEW].tolist() == [True] * 18 + [False] * 9
     (shouted,) = study(model, counts, "sounds.DOG=['Rex']").new_sounds.values()
     assert shouted.name == "DOG 2"
     with pytest.raises(EdgecapError, match=r"no caption has the words of .* 'owl'"):
@@ -78,11 +79,14 @@ def test_a_sound_is_absent_only_if_the_caption_rules_it_out(model, caption, pres
     assert set((~targets.absent[0]).nonzero().flatten().tolist()) == present | unknown
 
 
-def test_a_lesson_keeps_the_captions_order_and_allows_for_a_sound_heard_twice(model):
-    (forms,) = study(model, {"A dog barks, then a forklift beeps.": 1}).lessons()
+def test_an_example_keeps_the_captions_order_and_allows_for_a_sound_heard_twice(model):
+    (forms,) = study(model, {"A dog barks, then a forklift beeps.": 1}).examples()
     assert forms == [
-        TextExample(((DOG, 0), (NEW, 1)), "a dog barks then a forklift beeps"),
-        TextExample(((DOG, 0), (BEEP, 1), (NEW, 1)), "a dog barks then a forklift beeps"),
+        TextExample((Mention(DOG, 0), Mention(NEW, 1)), "a dog barks then a forklift beeps"),
+        TextExample(
+            (Mention(DOG, 0), Mention(NEW, 1), Mention(BEEP, 1)),
+            "a dog barks then a forklift beeps",
+        ),
     ]
 
 
@@ -94,11 +98,14 @@ def test_new_words_are_permitted_only_where_there_is_evidence_for_them(model):
     assert not grown.permits[NEW, ids["dog"]] and "postman" not in ids
 
 
-def test_joined_lessons_say_what_their_selection_holds():
-    new, own = TextExample(((NEW, 0),), "a kestrel calls"), TextExample(((DOG, 0),), "a dog barks")
-    lessons, random = Lessons([[new]], [own], LINKING_WORDS), np.random.default_rng(0)
-    drawn = {lesson.caption: lesson.mentions for lesson in map(lessons.draw, [random] * 500)}
-    assert drawn["a dog barks and then a kestrel calls"] == ((DOG, 0), (NEW, 1))
-    assert drawn["a kestrel calls and then a dog barks"] == ((DOG, 1), (NEW, 0))
-    assert drawn["a kestrel calls as a dog barks"] == ((DOG, 0), (NEW, 0))
+def test_joined_examples_say_what_their_selection_holds():
+    new, own = (
+        TextExample((Mention(NEW, 0),), "a kestrel calls"),
+        TextExample((Mention(DOG, 0),), "a dog barks"),
+    )
+    examples, random = TextExamples([[new]], [own], LINKING_WORDS), np.random.default_rng(0)
+    drawn = {example.caption: example.mentions for example in map(examples.draw, [random] * 500)}
+    assert drawn["a dog barks and then a kestrel calls"] == (Mention(DOG, 0), Mention(NEW, 1))
+    assert drawn["a kestrel calls and then a dog barks"] == (Mention(NEW, 0), Mention(DOG, 1))
+    assert drawn["a kestrel calls as a dog barks"] == (Mention(NEW, 0), Mention(DOG, 0))
     assert max(caption.count("kestrel") for caption in drawn) == 1

@@ -29,7 +29,7 @@ BRIEF = changes("steps=4", "batch_seconds=4", "batch_captions=4")
 def few_drawn_scenes():
     """Captioning thousands would take most of each test's time."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text_examples, "_DRAWN_SCENES", 100)
+        patch.setattr(text_examples, "_DRAWN_CHOICES", 100)
         yield
 
 
@@ -88,9 +88,10 @@ def test_a_trial_carries_on_to_the_weights_of_an_unbroken_run(folder, tmp_path):
     assert same_weights(whole, checkpoint.load_model(train("finetune", folder, part, *BRIEF)))
 
 
-def test_small_learns_a_plain_folder_from_random_weights(folder, tmp_path):
+def test_small_learns_a_plain_folder_from_random_weights(folder, tmp_path, capsys):
     settings = changes("steps=100", "batch_captions=8", "learning_rate=2e-3")
     run = train("small", folder, tmp_path, *settings)
+    assert "the recipe `small-scratch`" in capsys.readouterr().err
     captioner = captioner_of(run, "float")
     assert captioner.caption(folder / "dog.wav").text == CAPTIONS["dog"]
     own, shipped = (checkpoint.load_model(r).tagger.level for r in (run, checkpoint.SHIPPED_RUN))

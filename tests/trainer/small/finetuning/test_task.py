@@ -3,16 +3,16 @@
 import pytest
 import torch
 
+from edgecap.inference.sounds import Mention, SoundSpec
 from edgecap_trainer.data.batches import Audio
 from edgecap_trainer.small.finetuning.batches import FinetuneBatch
 from edgecap_trainer.small.finetuning.clip_labels import Targets
 from edgecap_trainer.small.finetuning.task import FineTuning, Rehearsal
 from edgecap_trainer.small.finetuning.text_examples import TextExample
-from edgecap_trainer.small.model.sounds import Sound
 from edgecap_trainer.training.recipe import FinetuneRecipe, parse, read_settings
 from tests.trainer.helpers import BEEP, DOG, MAN, NEW, same_weights, tiny_small_model
 
-KESTREL = {Sound("kestrel", ("kestrel",), "kestrel"): ["a kestrel calls"]}
+KESTREL = {SoundSpec("kestrel", ("kestrel",), "kestrel"): ["a kestrel calls"]}
 
 
 @pytest.fixture
@@ -30,8 +30,8 @@ def task():
 def losses(task, mixed=False, padding_rows=0):
     features = 10 * torch.randn(1, 100, 64, generator=torch.Generator().manual_seed(0))
     audio = Audio(torch.nn.functional.pad(features, (0, 0, 0, padding_rows)), torch.tensor([100]))
-    lessons = [TextExample(((NEW, 0),), "a kestrel calls")]
-    return task.losses(FinetuneBatch(audio, torch.tensor([0]), torch.tensor([mixed]), lessons))
+    examples = [TextExample((Mention(NEW),), "a kestrel calls")]
+    return task.losses(FinetuneBatch(audio, torch.tensor([0]), torch.tensor([mixed]), examples))
 
 
 def pull(task, part, **options):

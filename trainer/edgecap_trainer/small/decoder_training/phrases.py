@@ -1,28 +1,16 @@
-"""Model-written captions: a phrase for each sound, joined into sentences."""
+"""Model-written captions: the forms of a phrase, and clauses joined into sentences."""
 
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 
-import msgspec
 import numpy as np
 
-from edgecap_trainer.small.model.network import RULES
-from edgecap_trainer.small.model.sounds import Sound
+from edgecap.inference.grammar import IN_TURN, TOGETHER
+from edgecap.inference.sounds import IN_BACKGROUND, MANNERS, Mentions, SoundSpec
+from edgecap_trainer.metrics.fluency import find_faults
 
-_TOGETHER = ("and", "as", "as", "while")
-_IN_TURN = ("followed by", "followed by", "and then")
-_ATTEMPTS = 12
-
-
-@cache
-def sounds_and_phrases() -> dict[Sound, list[str]]:
-    tables = msgspec.toml.decode(Path(__file__).with_name("sounds.toml").read_bytes())
-    phrases = {name: table.pop("phrases") for name, table in tables.items()}
-    return {
-        msgspec.convert({"name": name, **table}, Sound): phrases[name]
-        for name, table in tables.items()
-    }
+_LINKS_IN_TURN = ("followed by", "followed by", "and then")
+_FIRST_LINKS = ("and", "as", "as", "while")
+_ATTEMPTS = 4
 
 
 def inflect(phrase: str, *, participle: bool) -> str:
@@ -44,36 +32,30 @@ def progressive(phrase: str) -> str:
     return " ".join(words)
 
 
-def compose(turns: Sequence[Sequence[int]], random: np.random.Generator) -> str:
-    """A sentence in which each turn's sounds are heard together, and the turns one by one.
-
-    It avoids the repeats that the search forbids: a decoder that expects them loses its grammar.
-    """
-    for attempt in range(_ATTEMPTS):
-        sentence = _draft(turns, random, progressive_share=0.5 if attempt > 1 else 0.0)
-        once_only = [word for word in sentence.split() if word not in (RULES.repeatable or ())]
-        if len(once_only) == len(set(once_only)):
+def compose(mentions: Mentions, sounds: Sequence[SoundSpec], random: np.random.Generator) -> str:
+    """A sentence for them. It prefers one that does not repeat itself."""
+    for _ in range(_ATTEMPTS):
+        sentence = _draft(mentions, sounds, random)
+        if not find_faults(sentence).repeated:
             break
     return sentence
 
 
-def _draft(
-    turns: Sequence[Sequence[int]], random: np.random.Generator, progressive_share: float
-) -> str:
-    phrases = list(sounds_and_phrases().values())
+def _draft(mentions: Mentions, sounds: Sequence[SoundSpec], random: np.random.Generator) -> str:
     words: list[str] = []
-    participle = False
-    for turn in turns:
-        if words:
-            words.append(_pick(_IN_TURN, random))
-            participle = words[-1] == "followed by"
-        for place, sound in enumerate(turn):
-            if place:
-                first_link = place == 1 and not participle
-                words.append(_pick(_TOGETHER, random) if first_link else "and")
-            phrase = _pick(phrases[sound], random)
-            ongoing = not participle and random.random() < progressive_share
-            words.append(progressive(phrase) if ongoing else inflect(phrase, participle=participle))
+    finite = True
+    for place, (sound, turn, manner) in enumerate(mentions):
+        if place:
+            links: Sequence[str] = _FIRST_LINKS if place == 1 else ("and",)
+            if turn > mentions[place - 1].turn:
+                links = _LINKS_IN_TURN
+            elif manner == IN_BACKGROUND:
+                links = ("as", "while", "with")
+            words.append(_pick(links, random))
+            form = {**TOGETHER, **IN_TURN}[words[-1]]
+            finite = finite if form is None else form
+        words.append(_pick(sounds[sound].clauses if finite else sounds[sound].participles, random))
+        words += MANNERS[manner].split()
     return " ".join(words)
 
 

@@ -46,7 +46,7 @@ def load_corpus(data: Path, teacher: Teacher, cache: Path) -> list[Recording]:
             total=len(clips) + len(noises),
             console=Console(stderr=True),
         )
-        analysed = {_key(clip): _analyse(samples, teacher) for clip, samples in audio}
+        analysed = {_key(clip): analyse(samples, teacher) for clip, samples in audio}
         with replacing(cache) as file:
             torch.save(analysed, file)
     analysed = torch.load(cache, weights_only=True, mmap=True)
@@ -66,7 +66,7 @@ def _audio(
     yield from noises.items()
 
 
-def _analyse(samples: Floats, teacher: Teacher) -> tuple[Tensor, Tensor]:
+def analyse(samples: Floats, teacher: Teacher) -> tuple[Tensor, Tensor]:
     features = torch.from_numpy(log_mel(samples, FRONT_END))
     features = (features - features.max()).clamp(min=FRONT_END.silence_db)
     spare = -len(features) % BLOCK_ROWS

@@ -11,7 +11,7 @@ from edgecap_trainer.data.batches import Audio, Shuffler
 from edgecap_trainer.data.cache import FeatureCache
 from edgecap_trainer.data.sets import Clip
 from edgecap_trainer.small.encoder_training.mixing import through_microphone
-from edgecap_trainer.small.finetuning.text_examples import Lessons, TextExample
+from edgecap_trainer.small.finetuning.text_examples import TextExample, TextExamples
 from edgecap_trainer.small.model.encoder import BLOCK_ROWS
 from edgecap_trainer.training.recipe import FinetuneRecipe
 
@@ -25,7 +25,7 @@ class FinetuneBatch(NamedTuple):
     # [clips]: which of the user's clips these are, and whether another sound was mixed in.
     clips: Tensor
     mixed: Tensor
-    lessons: list[TextExample]
+    examples: list[TextExample]
 
 
 class FinetuneBatches:
@@ -36,11 +36,11 @@ class FinetuneBatches:
         clips: Sequence[Clip],
         cache: FeatureCache,
         backgrounds: np.ndarray,
-        lessons: Lessons,
+        examples: TextExamples,
         recipe: FinetuneRecipe,
     ) -> None:
         self._clips, self._cache, self._backgrounds = clips, cache, backgrounds
-        self._lessons, self._recipe = lessons, recipe
+        self._examples, self._recipe = examples, recipe
         lengths = [cache.rows(clip) for clip in clips]
         # By time rather than by count, so that long clips do not make a run longer.
         rows = recipe.batch_seconds * cache.front_end.sample_rate / cache.front_end.hop_samples
@@ -55,8 +55,8 @@ class FinetuneBatches:
             list(each), batch_first=True, padding_value=self._cache.front_end.silence_db
         )
         audio = Audio(features, torch.tensor([len(rows) for rows in each]))
-        lessons = [self._lessons.draw(random) for _ in range(self._recipe.batch_captions)]
-        return FinetuneBatch(audio, torch.tensor(clips), torch.tensor(mixed), lessons)
+        examples = [self._examples.draw(random) for _ in range(self._recipe.batch_captions)]
+        return FinetuneBatch(audio, torch.tensor(clips), torch.tensor(mixed), examples)
 
     def _vary(self, clip: Clip, random: np.random.Generator) -> tuple[Tensor, bool]:
         """The clip at another offset within its blocks, perhaps over a background."""

@@ -3,23 +3,23 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from edgecap.errors import EdgecapError
+from edgecap.inference.sounds import MAX_SOUNDS, Mention, SoundSpec
 from edgecap_trainer.data.sets import Clip
 from edgecap_trainer.small.finetuning import discovery
 from edgecap_trainer.small.finetuning.discovery import Clause, NewSound
 from edgecap_trainer.small.finetuning.text_examples import TextExample
+from edgecap_trainer.small.model.mentions import SEQUENCE_WORDS
 from edgecap_trainer.small.model.network import SmallModel
-from edgecap_trainer.small.model.selection import MAX_SOUNDS
-from edgecap_trainer.small.model.sounds import SEQUENCE_WORDS, Sound
+from edgecap_trainer.small.model.sounds import taught_sound
 from edgecap_trainer.training.recipe import FinetuneRecipe
 
-# A new sound has been seen beside few others, so it is named only on good evidence.
-_NEW_SOUND_FLOOR = 0.5
 # In a smaller set, one clip in this many is enough for a word.
 _SMALL_SET_ONE_IN = 8
 
@@ -55,7 +55,7 @@ class ClipLabels:
         # Alert rules find an event by its name in any case.
         names = (*model.config.classes, *(sound.name for sound in self._known))
         self._taken = set(map(str.lower, names))
-        self.new_sounds: dict[NewSound, Sound] = {}
+        self.new_sounds: dict[NewSound, SoundSpec] = {}
         for found, name in zip(self._found, recipe.sounds or [""] * len(self._found), strict=True):
             self._add(found, name)
         self.sounds = (*self._known, *self.new_sounds.values())
@@ -68,9 +68,9 @@ class ClipLabels:
         barred = set() if recipe.from_scratch else rare
         self.captions = [t for clip in clips for t in clip.captions if self._teaches(t, barred)]
 
-    def wording(self) -> dict[Sound, list[str]]:
+    def wording(self) -> dict[SoundSpec, list[str]]:
         """For `SmallModel.grown`: the clauses whose words each sound is to permit."""
-        clauses: dict[Sound, list[str]] = {sound: [] for sound in self.new_sounds.values()}
+        clauses: dict[SoundSpec, list[str]] = {sound: [] for sound in self.new_sounds.values()}
         for readings in (self._readings[text] for text in dict.fromkeys(self.captions)):
             # A clause without a sound belongs to the one before it.
             sounds = next(reading.sounds for reading in readings if reading.sounds)
@@ -82,9 +82,9 @@ class ClipLabels:
                     )
         return clauses
 
-    def lessons(self) -> list[list[TextExample]]:
+    def examples(self) -> list[list[TextExample]]:
         """For each caption, the selections that should lead to it. The first is the perfect one."""
-        forms = {text: self._lessons(text) for text in set(self.captions)}
+        forms = {text: self._examples(text) for text in set(self.captions)}
         return [forms[text] for text in self.captions]
 
     def targets(self) -> Targets:
@@ -114,7 +114,7 @@ class ClipLabels:
         self._taken.add(name.lower())
         stems = found.stems if found.declared else found.stems[:1]
         pattern = "|".join(re.escape(word) for each in stems for word in self._spellings[each])
-        self.new_sounds[found] = Sound(name, (name,), pattern, kind, floor=_NEW_SOUND_FLOOR)
+        self.new_sounds[found] = taught_sound(name, pattern, kind)
         for variant in found.variants:
             self._add(variant, "", name)
 
@@ -130,7 +130,7 @@ class ClipLabels:
         unfounded = any(rare.intersection(r.clause.unexplained) for r in readings if not r.is_new)
         return not unfounded and 0 < len(self._turns(readings)) <= MAX_SOUNDS
 
-    def _lessons(self, caption: str) -> list[TextExample]:
+    def _examples(self, caption: str) -> list[TextExample]:
         readings = self._readings[caption]
         # The encoder may not settle on a variant, and may hear the beep in "a forklift beeps" too.
         unsettled = [
@@ -139,7 +139,8 @@ class ClipLabels:
         ]
         doubled = [r._replace(sounds=(*r.sounds, *r.clause.known)) for r in readings]
         forms = dict.fromkeys(
-            tuple(sorted(self._turns(each).items())) for each in (readings, unsettled, doubled)
+            tuple(starmap(Mention, self._turns(each).items()))
+            for each in (readings, unsettled, doubled)
         )
         text = " ".join(word for reading in readings for word in reading.clause.words)
         return [TextExample(mentions, text) for mentions in forms if len(mentions) <= MAX_SOUNDS]

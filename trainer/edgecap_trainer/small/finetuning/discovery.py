@@ -9,8 +9,8 @@ from typing import NamedTuple
 from gensim.parsing.porter import PorterStemmer
 from gensim.parsing.preprocessing import STOPWORDS
 
+from edgecap_trainer.small.model.mentions import CLAUSE_WORDS
 from edgecap_trainer.small.model.network import SmallModel
-from edgecap_trainer.small.model.sounds import CLAUSE_WORDS
 from edgecap_trainer.vocabulary import split_words
 
 MAX_NEW_SOUNDS = 100
@@ -65,7 +65,7 @@ def split_clauses(caption: str, model: SmallModel) -> list[Clause]:
 
 
 def _read_clause(words: tuple[str, ...], model: SmallModel) -> Clause:
-    known = tuple(sound for sound, _ in model.mentions.find(" ".join(words)))
+    known = tuple(mention.sound for mention in model.mentions.find(" ".join(words)))
     telling = [word for word in words if word not in _GENERIC and not _is_adverb(word)]
     permitted, ids = model.permits[list(known)].any(dim=0), model.vocabulary.ids
 

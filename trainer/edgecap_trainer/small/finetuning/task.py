@@ -11,7 +11,6 @@ from edgecap_trainer.small.finetuning.batches import FinetuneBatch
 from edgecap_trainer.small.finetuning.clip_labels import Targets
 from edgecap_trainer.small.model.encoder import relative_level
 from edgecap_trainer.small.model.network import SmallModel
-from edgecap_trainer.small.model.selection import Selection
 from edgecap_trainer.training.caption_task import Validation, encode
 from edgecap_trainer.training.loop import Task
 from edgecap_trainer.training.recipe import FinetuneRecipe
@@ -38,6 +37,8 @@ class FineTuning(Task):
 
     present: Tensor
     absent: Tensor
+    # [sounds, most classes]: a sound with fewer repeats them.
+    columns: Tensor
 
     def __init__(
         self,
@@ -54,6 +55,7 @@ class FineTuning(Task):
         self._rehearsal, self._known = rehearsal, len(base.config.sounds)
         for name, table in targets._asdict().items():
             self.register_buffer(name, table, persistent=False)
+        self.register_buffer("columns", _columns(model), persistent=False)
         tagger = model.tagger
         # The rehearsal's frames hold only while these stay as they are.
         self._frozen = (
@@ -65,8 +67,8 @@ class FineTuning(Task):
             _hasten_new_rows(model, base)
 
     def losses(self, batch: FinetuneBatch) -> dict[str, Tensor]:
-        scenes, captions = zip(*batch.lessons, strict=True)
-        memory = self.model.remember(Selection.of(scenes, batch.clips.device))
+        choices, captions = zip(*batch.examples, strict=True)
+        memory = self.model.remember(choices)
         parts = {"wording": self.objective(self.model, memory, Captions(captions))["loss"]}
         parts["hearing"] = self._hearing(batch)
         if self._rehearsal:
@@ -120,7 +122,16 @@ class FineTuning(Task):
         )
 
     def _evidence(self, scores: Tensor) -> Tensor:
-        return self.model.selector.pool(self.model.selector.tracks(scores))
+        """[batch, sounds]. One clear call counts; a blip above steady doubt does not."""
+        tracks = scores[..., self.columns].amax(dim=3)
+        weighted = (tracks * tracks).sum(dim=1) / (tracks.sum(dim=1) + 1e-4)
+        return (tracks.amax(dim=1) + weighted) / 2
+
+
+def _columns(model: SmallModel) -> Tensor:
+    sounds, places = model.config.sounds, {name: n for n, name in enumerate(model.config.classes)}
+    rows = range(max(len(sound.classes) for sound in sounds))
+    return torch.tensor([[places[s.classes[n % len(s.classes)]] for n in rows] for s in sounds])
 
 
 def _surprise(chance: Tensor) -> Tensor:

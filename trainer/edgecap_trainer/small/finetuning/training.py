@@ -18,12 +18,12 @@ from edgecap_trainer.small.finetuning.batches import FinetuneBatches
 from edgecap_trainer.small.finetuning.clip_labels import ClipLabels
 from edgecap_trainer.small.finetuning.task import FineTuning, Rehearsal
 from edgecap_trainer.small.finetuning.text_examples import (
-    Lessons,
     TextExample,
-    own_lessons,
-    scenes_of,
+    TextExamples,
+    own_examples,
 )
-from edgecap_trainer.small.model.network import SmallModel
+from edgecap_trainer.small.model.migration import restart_version_1_stage
+from edgecap_trainer.small.model.network import SmallModel, without_clauses
 from edgecap_trainer.training.caption_task import Validation
 from edgecap_trainer.training.recipe import FinetuneRecipe
 from edgecap_trainer.training.run import Request, Run
@@ -39,11 +39,11 @@ def fine_tune(recipe: FinetuneRecipe, request: Request) -> None:
     base = _starting_model(start, recipe)
     run = Run(recipe, dataclasses.replace(request, init=start), base.front_end)
     clips, held_out = run.load(find_data_sets(request.data)[0])
-    syllabus = ClipLabels(base, clips, recipe)
-    model = base.grown(syllabus.wording())
+    clip_labels = ClipLabels(base, clips, recipe)
+    model = base.grown(clip_labels.wording())
     run.begin(model, (*clips, *held_out))
     _describe(
-        syllabus,
+        clip_labels,
         sum(len(clip.captions) for clip in clips),
         len(model.vocabulary) - len(base.vocabulary),
     )
@@ -54,19 +54,22 @@ def fine_tune(recipe: FinetuneRecipe, request: Request) -> None:
     else:
         rehearsal, own = _recall(base, checkpoint.load_rehearsal(start), recipe.seed)
         backgrounds = checkpoint.load_calibration(start)
-    if not (own or syllabus.captions):
+    if not (own or clip_labels.captions):
         raise EdgecapError('no caption names a sound: write ones like "a kestrel calls"')
-    lessons = Lessons(syllabus.lessons(), own, model.rules.repeatable or model.vocabulary.tokens)
+    examples = TextExamples(
+        clip_labels.examples(), own, model.rules.repeatable or model.vocabulary.tokens
+    )
     validation = Validation(held_out, run.cache, recipe.validation)
-    task = FineTuning(model, base, syllabus.targets(), rehearsal, recipe, validation)
+    task = FineTuning(model, base, clip_labels.targets(), rehearsal, recipe, validation)
+    restart_version_1_stage(run.folder / "finetune")
     run.train(
         "finetune",
         task,
-        FinetuneBatches(clips, run.cache, backgrounds, lessons, recipe),
+        FinetuneBatches(clips, run.cache, backgrounds, examples, recipe),
         recipe.plan(),
     )
 
-    model = _with_events(task.finished_model(), [s.name for s in syllabus.new_sounds.values()])
+    model = _with_events(task.finished_model(), [s.name for s in clip_labels.new_sounds.values()])
     samples = run.sample_features(clips, backgrounds.shape[1])
     if is_first_process():
         checkpoint.save_rehearsal(_next_rehearsal(model, samples, rehearsal), run.folder)
@@ -87,19 +90,22 @@ def _starting_model(start: Path, recipe: FinetuneRecipe) -> SmallModel:
     model = checkpoint.load_model(start)
     if not isinstance(model, SmallModel):
         raise EdgecapError(f"{start} is a CNN10 run: give it to `baseline` as the --init")
+    if not model.config.has_encoder:
+        raise EdgecapError(f"{start} is a decoder alone: give a run that has an encoder")
     if not recipe.from_scratch:
         return model
-    fresh = SmallModel(model.config, model.vocabulary)
+    sounds = tuple(map(without_clauses, model.config.sounds))
+    fresh = SmallModel(replace(model.config, sounds=sounds), model.vocabulary)
     fresh.permits.copy_(model.permits)
     return fresh
 
 
-def _describe(syllabus: ClipLabels, captions: int, new_words: int) -> None:
-    for found, sound in syllabus.new_sounds.items():
+def _describe(clip_labels: ClipLabels, captions: int, new_words: int) -> None:
+    for found, sound in clip_labels.new_sounds.items():
         variant = f", a variant of {sound.kind!r}" if sound.kind else ""
         say(f"new sound {sound.name!r}{variant}: {len(found.clips)} clips")
-    say(f"{len(syllabus.new_sounds)} new sounds, {new_words} new words")
-    if unused := captions - len(syllabus.captions):
+    say(f"{len(clip_labels.new_sounds)} new sounds, {new_words} new words")
+    if unused := captions - len(clip_labels.captions):
         say(
             f"{unused} of {captions} captions teach no wording: they name no sound, too many, or "
             "use a word that few clips have"
@@ -111,8 +117,8 @@ def _recall(model: SmallModel, frames: Tensor, seed: int) -> tuple[Rehearsal, li
     """What the model hears and says before it changes."""
     mask = torch.ones(1, frames.shape[1], dtype=torch.bool)
     scores = [model.scores(windows, mask) for windows in frames.split(_REHEARSAL_BATCH)]
-    heard = [scene for each in scores for scene in scenes_of(model.selector(each).selection)]
-    return Rehearsal(frames, torch.cat(scores)), own_lessons(model, heard, seed)
+    heard = model.choose(torch.cat(scores), model.rules.min_confidence)
+    return Rehearsal(frames, torch.cat(scores)), own_examples(model, heard, seed)
 
 
 def _with_events(model: SmallModel, names: Sequence[str]) -> SmallModel:

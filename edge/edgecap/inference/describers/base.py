@@ -1,0 +1,69 @@
+"""What the engine gives a describer, and what it gets back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from edgecap.inference.features import Floats
+from edgecap.inference.spec import Label
+from edgecap.results import Event
+
+MAX_EVENTS = 8
+MIN_EVENT_SCORE = 0.1
+MIN_RECENT_EVENT_SCORE = 0.05
+
+History = TypeVar("History")
+
+
+class Settings(NamedTuple):
+    window: float = 10.0
+    hop: float = 2.0
+    beam: int = 3
+    min_confidence: float = 0.0
+    steady: bool = True
+    threads: int = 1
+
+
+class Window(NamedTuple):
+    # [frames, width]. The width is 0 in a bundle that has a tagger alone.
+    frames: Floats
+    # How many of the last frames are new since the previous caption.
+    recent: int
+    # The audio of those frames, where there is any.
+    samples: Floats | None = None
+
+
+class Description(NamedTuple):
+    text: str | None = None
+    confidence: float | None = None
+    events: tuple[Event, ...] = ()
+    recent_events: tuple[Event, ...] = ()
+    sounds: tuple[Event, ...] = ()
+
+
+class Describer(ABC, Generic[History]):
+    """One serves all the streams of a captioner, and each stream has a history of its own."""
+
+    @abstractmethod
+    def new_history(self) -> History: ...
+
+    @abstractmethod
+    def reserve(self, capacity: int) -> None:
+        """Get ready for windows of up to this many frames."""
+
+    @abstractmethod
+    def describe(self, window: Window, history: History, capacity: int) -> Description:
+        """`capacity` is one that was reserved."""
+
+
+def ranked_events(
+    whole: Floats, recent: Floats, labels: Sequence[Label]
+) -> tuple[tuple[Event, ...], tuple[Event, ...]]:
+    """A caption's `events` and `recent_events`, from each class's best score in the two spans."""
+
+    def ranked(scores: Floats, floor: float, limit: int | None) -> tuple[Event, ...]:
+        (found,) = (scores[: len(labels)] >= floor).nonzero()
+        strongest = sorted(zip(scores[found].tolist(), found.tolist(), strict=True), reverse=True)
+        return tuple([Event(labels[n].id, labels[n].name, score) for score, n in strongest[:limit]])
+
+    return ranked(whole, MIN_EVENT_SCORE, MAX_EVENTS), ranked(recent, MIN_RECENT_EVENT_SCORE, None)

@@ -1,0 +1,1 @@
+"""`edgecap pull`: a bundle around a pretrained tagger. docs/using/taggers.md describes it."""

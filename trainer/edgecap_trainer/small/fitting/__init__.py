@@ -1,0 +1,1 @@
+"""Fits the chances and thresholds by which sounds are chosen, for any encoder or tagger."""
