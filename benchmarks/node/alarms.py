@@ -1,53 +1,94 @@
-"""How often alert rules fire on sounds that are no emergency, and on a real siren."""
+"""How often alert rules miss their sound, and how often they start without it."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.node.stage import HOP_SECONDS, Rows, Testbed
+from benchmarks.quality import sets
 from edgecap import Caption, Captioner
-from edgecap.audio.decoding import read_audio
+from edgecap.audio.pcm import Samples
 from edgecap.config import AlertConfig
-from edgecap.node.alerts import Alert, find_label
-from tests.rig.sounds import NUISANCES, nuisance
+from edgecap.node.alerts.rules import Alert
+from tests.rig.sounds import nuisance
 
-RULES = (
-    AlertConfig(event="Siren"),
-    AlertConfig(event="Screaming"),
-    AlertConfig(event="Gunshot", duration=0),
-    AlertConfig(event="Glass", duration=0),
-)
-# Real recordings, laid out as in the model card. They are left out where they are absent.
-_AMBIENCES = Path("../shared/data/ambience/blanket")
-_LOOP_SECONDS = 600
-_SIREN = Path("tests/clips/siren.opus")
-_SIRENS, _SIREN_SECONDS = 10, 30
+# Each rule's sound, and the classes of ESC-50 and UrbanSound8K that are due an alert.
+SOUNDS: list[tuple[dict[str, str], set[str]]] = [
+    ({"event": "Gunshot"}, {"gun_shot"}),
+    ({"event": "Dog"}, {"dog", "dog_bark"}),
+    ({"event": "Siren"}, {"siren"}),
+    ({"group": "construction"}, {"jackhammer", "drilling", "chainsaw", "hand_saw"}),
+    ({"group": "aircraft"}, {"airplane", "helicopter"}),
+    ({"event": "Glass"}, {"glass_breaking"}),
+]
+_BANGS = ("Gunshot", "Glass")
+_DATA = Path("../shared/data")
+_BOUT_SECONDS = 12
+_NUISANCE_SECONDS = 300
+_CLIPS_OF_A_RECORDING = 4
+Captions = list[Caption]
 
 
 def measure(_: Testbed) -> Rows:
-    captioner = Captioner(backend="onnx", hop=HOP_SECONDS)
-    yield "Alerts started by", "Minutes", *(rule.event for rule in RULES), "An hour"
-    for name in NUISANCES:
-        yield _row(name, [captioner.stream(nuisance(name, _LOOP_SECONDS))], captioner)
-    if files := sorted(_AMBIENCES.glob("*.opus")):
-        yield _row(f"{len(files)} real ambiences", list(map(captioner.stream, files)), captioner)
-    # A rule that never fires raises no false alarm, so this row shows what it misses.
-    rate = captioner.sample_rate
-    siren = np.resize(read_audio(_SIREN, rate), _SIREN_SECONDS * rate)
-    gains = np.geomspace(1, 0.03, _SIRENS, dtype=np.float32)
-    streams = [captioner.stream(siren * gain) for gain in gains]
-    row = _row(f"a real siren at {_SIRENS} levels, each due an alert", streams, captioner)
-    yield *row[:-1], "-"
+    model = os.environ.get("EDGECAP_MODEL")
+    captioner = Captioner(model, backend="onnx", hop=HOP_SECONDS, min_confidence=1)
+
+    def hear(samples: Samples) -> Captions:
+        return list(captioner.stream(samples))
+
+    recordings: dict[tuple[str, str], list[sets.Item]] = {}
+    for item in (*sets.esc50(_DATA), *sets.urbansound(_DATA)):
+        recordings.setdefault((item.truth[0], item.recording), []).append(item)
+    wanted = {name for _, classes in SOUNDS for name in classes}
+    length = _BOUT_SECONDS * sets.RATE
+    bouts = {
+        key: [hear(np.resize(item.samples, length)) for item in items[:_CLIPS_OF_A_RECORDING]]
+        for key, items in recordings.items()
+        if key[0] in wanted
+    }
+    once = {key: hear(items[0].samples) for key, items in recordings.items()}
+    ambiences = [hear(item.samples) for item in sets.ambiences(_DATA).values()]
+    ambiences += [hear(nuisance(name, _NUISANCE_SECONDS)) for name in ("hum", "wind")]
+    minutes = sum(captions[-1].end for captions in ambiences) / 60
+    yield (
+        *("Rule (recordings)", "Sensitivity", "Score, duration", "Caught (95 % interval)"),
+        *(f"Starts in {minutes:.0f} min of ambience", "Other sounds that start it"),
+    )
+    for sound, classes in SOUNDS:
+        (name,) = sound.values()
+        own = [clips for (truth, _), clips in bouts.items() if truth in classes]
+        others = [captions for (truth, _), captions in once.items() if truth not in classes]
+        settings: dict[str, dict[str, object]] = {"none": {"duration": 0 if name in _BANGS else 4}}
+        settings |= {each: {"sensitivity": each} for each in ("low", "normal", "high")}
+        for label, setting in settings.items():
+            rule = AlertConfig(**sound, **setting)  # type: ignore[arg-type]
+            alert = Alert(rule, captioner.labels, captioner.model_name)
+            caught = [[_starts(alert, clip) > 0 for clip in clips] for clips in own]
+            yield (
+                f"{name} ({len(own)})" if label == "none" else "",
+                label,
+                "{:g}, {:g} s".format(*alert.threshold),
+                _share(caught),
+                sum(_starts(alert, captions) for captions in ambiences),
+                f"{100 * np.mean([_starts(alert, captions) > 0 for captions in others]):.1f} %",
+            )
 
 
-def _row(name: str, streams: Sequence[Iterator[Caption]], captioner: Captioner) -> list[object]:
-    starts, seconds = [0] * len(RULES), 0.0
-    for stream in streams:
-        alerts = [Alert(rule, find_label(rule.event, captioner.labels)) for rule in RULES]
-        for caption in stream:
-            for number, alert in enumerate(alerts):
-                change = alert.hear(caption.recent_events, caption.end - HOP_SECONDS, caption.end)
-                starts[number] += bool(change and change.end is None)
-        seconds += caption.end
-    return [name, round(seconds / 60), *starts, f"{sum(starts) * 3600 / seconds:.1f}"]
+def _starts(alert: Alert, captions: Captions) -> int:
+    changes = [
+        alert.hear(caption.recent_events, before, caption.end)
+        for before, caption in zip([0, *(each.end for each in captions)], captions, strict=False)
+    ]
+    alert.end("stopped")
+    return sum(change is not None and change.end is None for change in changes)
+
+
+def _share(recordings: Sequence[Sequence[bool]]) -> str:
+    """Of clips, with an interval that resamples recordings."""
+    counts = np.array([(sum(clips), len(clips)) for clips in recordings])
+    draws = counts[np.random.default_rng(0).integers(len(counts), size=(2000, len(counts)))].sum(1)
+    low, high = np.percentile(100 * draws[:, 0] / draws[:, 1], [2.5, 97.5])
+    caught, clips = counts.sum(axis=0)
+    return f"{100 * caught / clips:.0f} % of {clips} ({low:.0f}\N{EN DASH}{high:.0f})"

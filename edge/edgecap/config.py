@@ -10,12 +10,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Meta
 
 from edgecap.errors import EdgecapError
 from edgecap.text import names
+from edgecap.text.schedule import Schedule
 from edgecap.text.urls import BROKER_PORTS, CAMERA_PORTS, Address, Login, looks_like_url, parse_url
 
 if sys.version_info >= (3, 11):
@@ -34,6 +36,8 @@ _PATH_KEYS = {"state_dir", "path", "password_file", "ca_file", "cert_file", "key
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Score = Annotated[float, Meta(ge=0, le=1)]
 ChannelNumber = Annotated[int, Meta(ge=1, le=1024)]
+Sensitivity = Literal["low", "normal", "high"]
+Group = Literal["construction", "traffic", "aircraft", "music", "voices", "dogs", "alarms"]
 # TLS allows 255 bytes for the name of a protocol.
 AlpnName = Annotated[str, Meta(pattern=r"^[!-~]{1,255}\Z")]
 
@@ -47,6 +51,15 @@ def _check_unique(what: str, given: list[str]) -> None:
     for name, count in Counter(given).items():
         if count > 1:
             raise ValueError(f"two {what} are named {name!r}; give each its own `name`")
+
+
+def _zone_named(name: str | None) -> ZoneInfo | None:
+    try:
+        return None if name is None else ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(
+            f'`timezone` must be a name such as "Europe/Paris", not {name!r}'
+        ) from None
 
 
 class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -126,19 +139,34 @@ class PublishConfig(Table, frozen=True, kw_only=True):
 
 
 class AlertConfig(Table, frozen=True, kw_only=True, omit_defaults=True):
-    event: str
+    event: str | None = None
+    group: Group | None = None
     name: str | None = None
-    score: Annotated[float, Meta(ge=0.05, le=1)] = 0.5
-    duration: Annotated[float, Meta(ge=0, le=86_400)] = 4.0
+    sensitivity: Sensitivity | None = None
+    score: Annotated[float, Meta(ge=0.05, le=1)] | None = None
+    duration: Annotated[float, Meta(ge=0, le=86_400)] | None = None
     release: Seconds = 6.0
     sources: tuple[str, ...] = ()
+    hours: str | tuple[str, ...] = ()
+    days: str | tuple[str, ...] = ()
+    min_level_db: Annotated[float, Meta(ge=0, le=200)] | None = None
+    min_level_dbfs: Annotated[float, Meta(ge=-120, le=0)] | None = None
 
     def __post_init__(self) -> None:
         _check_name("alert", self.name)
+        if self.event is None and self.group is None:
+            raise ValueError("missing key `event`, or `group` in its place")
+        if self.event is not None and self.group is not None:
+            raise ValueError("give `event` or `group`, not both")
+        if self.sensitivity and (self.score, self.duration) != (None, None):
+            raise ValueError("`sensitivity` takes the place of `score` and `duration`; give either")
+        if None not in (self.min_level_db, self.min_level_dbfs):
+            raise ValueError("give `min_level_db` or `min_level_dbfs`, not both")
+        Schedule.parse(self.hours, self.days)
 
     @property
     def topic_name(self) -> str:
-        return self.name or names.make_safe(self.event.lower(), "alert")
+        return self.name or self.group or names.make_safe(str(self.event).lower(), "alert")
 
 
 class HealthConfig(Table, frozen=True, kw_only=True):
@@ -163,6 +191,7 @@ class Config(Table, frozen=True, kw_only=True):
     state_dir: str | None = None
     latitude: Annotated[float, Meta(ge=-90, le=90)] | None = None
     longitude: Annotated[float, Meta(ge=-180, le=180)] | None = None
+    timezone: str | None = None
     channel: ChannelNumber | None = None
     model: ModelConfig = ModelConfig()
     sources: tuple[SourceConfig, ...] = (SourceConfig(input="mic"),)
@@ -178,10 +207,16 @@ class Config(Table, frozen=True, kw_only=True):
         _check_name("node", self.node)
         if (self.latitude is None) != (self.longitude is None):
             raise ValueError("give both `latitude` and `longitude`, or neither")
+        _zone_named(self.timezone)
         if not self.sources:
             raise ValueError("`sources` is empty; leave it out to use the microphone")
         _check_unique("sources", [source.name for source in self.sources if source.name])
         _check_unique("alerts", [alert.topic_name for alert in self.alerts])
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        """None for this machine's own."""
+        return _zone_named(self.timezone)
 
     @property
     def state_folder(self) -> Path:
@@ -230,12 +265,20 @@ class Config(Table, frozen=True, kw_only=True):
         return [rule for rule in self.alerts if not rule.sources or source in rule.sources]
 
     def check_alert_sources(self, source_names: Sequence[str]) -> None:
+        """There is a name for each of `sources`."""
         for rule in self.alerts:
             for unknown in set(rule.sources) - set(source_names):
                 raise EdgecapError(
                     f"the alert {rule.topic_name} names the source {unknown!r}, "
                     f"but the sources are {', '.join(source_names)}"
                 )
+        for name, source in zip(source_names, self.sources, strict=True):
+            for rule in self.alerts_for(name):
+                if rule.min_level_db is not None and source.calibration_db is None:
+                    raise EdgecapError(
+                        f"the alert {rule.topic_name} has a `min_level_db`, but the source {name} "
+                        "has no `calibration_db`; calibrate it, or use `min_level_dbfs`"
+                    )
 
     def load_captioner(self, **overrides: Any) -> "Captioner":
         from edgecap.captioner import Captioner
@@ -354,8 +397,9 @@ def _explain(kind: type[Table], message: str) -> str:
         close = difflib.get_close_matches(unknown[1].lower(), keys, n=1)
         hint = f"did you mean `{close[0]}`?" if close else f"the keys there are {', '.join(keys)}"
         return f"unknown key `{f'{location}.' if location else ''}{unknown[1]}`; {hint}"
-    if isinstance(expected, msgspec.inspect.LiteralType):
-        problem = "use one of " + ", ".join(f'"{value}"' for value in expected.values)
+    for choice in getattr(expected, "types", [expected]):
+        if isinstance(choice, msgspec.inspect.LiteralType):
+            problem = "use one of " + ", ".join(f'"{value}"' for value in choice.values)
     problem = problem.replace("Object missing required field", "missing key").replace(" | null", "")
     problem = problem[0].lower() + problem[1:].replace("`object`", "`table`")
     return f"bad value for `{location}`: {problem}" if location else problem

@@ -19,7 +19,7 @@ MAX_COMMAND_BYTES = 16_000
 MAX_COMMAND_LIFE_SECONDS = 3600
 
 Name = Annotated[str, Meta(pattern=names.PATTERN)]
-Boot = Annotated[str, Meta(description="Random, and new each time that the node starts.")]
+Boot = Annotated[str, Meta(description="New at each start, and for each replayed recording.")]
 Count = Annotated[int, Meta(ge=0)]
 Score = Annotated[float, Meta(ge=0, le=1)]
 Time = Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$")]
@@ -134,6 +134,9 @@ class LevelsMessage(Message, frozen=True, kw_only=True):
     lafmax_1s_dbfs: tuple[Dbfs | None, ...]
     # dB SPL = dBFS + calibration_db
     calibration_db: float | None
+    # Of all the seconds that were heard, if any was.
+    laeq_dbfs: Dbfs | None = None
+    lafmax_dbfs: Dbfs | None = None
     time_doubtful: bool = False
 
     @property

@@ -21,6 +21,8 @@ COMMANDS = [
     "demo",
     "listen",
     "caption",
+    "replay",
+    "pull",
     "watch",
     "control",
     "devices",

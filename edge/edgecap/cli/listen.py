@@ -4,28 +4,29 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from edgecap.cli import streams
-from edgecap.cli.options import format_option, node_options
+from edgecap.cli.options import format_option, node_options, print_option
 from edgecap.cli.views import lines
 from edgecap.config import Config
-from edgecap.messages import CaptionMessage
+from edgecap.messages import CaptionMessage, SourceMessage
 
 if TYPE_CHECKING:
     from edgecap.node.runner import Node
 
-Show = Callable[[CaptionMessage], None]
+Show = Callable[[Any], None]
 
 
 @click.command()
 @click.argument("sources", nargs=-1, metavar="[SOURCE]...")
 @node_options
 @format_option()
+@print_option("caption", "The messages to print")
 @click.option("--fast", is_flag=True, help="Read files as fast as possible, and skip no window.")
-@click.option("--quiet", is_flag=True, help="Print no captions, only the log.")
+@click.option("--quiet", is_flag=True, help="Print no messages, only the log.")
 @click.option(
     "--wait/--no-wait",
     default=None,
@@ -35,6 +36,7 @@ def listen(
     config: Config,
     sources: tuple[str, ...],
     output_format: str,
+    kinds: tuple[type, ...],
     fast: bool,
     quiet: bool,
     wait: bool | None,
@@ -56,16 +58,16 @@ def listen(
     patient = fast or not publishing
     with (
         streams.queued_output(publishing, lambda: patient and not node.stopping) as output,
-        _open_view(node, None if quiet else output_format) as view,
+        _open_view(node, None if quiet else output_format, kinds) as view,
     ):
 
-        def show(message: CaptionMessage) -> None:
+        def show(message: SourceMessage) -> None:
             view(message)
             if output.error and not publishing:
                 node.stop()
 
         node.count_unprinted = lambda: output.dropped
-        return 0 if node.run(show) else 1
+        return 0 if node.run(show, kinds) else 1
 
 
 def _obey_signals(node: "Node") -> None:
@@ -85,13 +87,15 @@ def _obey_signals(node: "Node") -> None:
     signal.signal(signal.SIGTERM, on_stop)
 
 
-def _open_view(node: "Node", output_format: str | None) -> AbstractContextManager[Show]:
+def _open_view(
+    node: "Node", output_format: str | None, kinds: tuple[type, ...]
+) -> AbstractContextManager[Show]:
     if output_format is None:
         return nullcontext(lambda _: None)
     if output_format == "json":
         return nullcontext(lines.print_json)
-    if sys.stdout.isatty():
+    if sys.stdout.isatty() and kinds == (CaptionMessage,):
         from edgecap.cli.views.listening import live_view
 
         return live_view(node)
-    return nullcontext(lambda message: lines.print_line(lines.caption_line(message)))
+    return nullcontext(lambda message: lines.print_line(lines.message_line(message)))

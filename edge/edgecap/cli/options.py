@@ -95,6 +95,36 @@ file_options = config_options(*MODEL_FLAGS, "channel")
 node_options = config_options(*_SETTINGS)
 
 
+def print_option(default: str | None, text: str) -> Callable[[Command], Command]:
+    """Adds --print, which a command receives as `kinds`, a tuple of message types."""
+
+    def parse(_context: click.Context, _option: click.Parameter, given: str | None) -> object:
+        from edgecap import messages
+
+        kinds = {
+            "caption": messages.CaptionMessage,
+            "alert": messages.AlertMessage,
+            "detection": messages.DetectionMessage,
+            "levels": messages.LevelsMessage,
+        }
+        by_stem = {name.removesuffix("s"): kind for name, kind in kinds.items()}
+        stems = [word.lower().removesuffix("s") for word in (given or "").replace(",", " ").split()]
+        if given is not None and not (stems and by_stem.keys() >= set(stems)):
+            raise click.BadParameter(f"{given!r} is not a list of {', '.join(kinds)}")
+        return tuple(dict.fromkeys(by_stem[stem] for stem in stems))
+
+    text += ": any of caption, alert, detection and levels."
+    return click.option(
+        "--print",
+        "kinds",
+        metavar="KIND,...",
+        default=default,
+        show_default=True,
+        callback=parse,
+        help=text,
+    )
+
+
 def format_option(*extra_formats: str) -> Callable[[Command], Command]:
     """Adds --format, which a command receives as `output_format`."""
     choices = click.Choice(["text", "json", *extra_formats])

@@ -70,7 +70,7 @@ def _line(arrival: Arrival) -> str | None:
     message, now = arrival.message, time.strftime("%T")
     match message:
         case CaptionMessage():
-            return lines.caption_line(message, f"{message.node}/{message.source}")
+            return lines.message_line(message, f"{message.node}/{message.source}")
         case AlertMessage():
             return f"{now}  {message.node}/{message.source}  alert {message.alert} {message.state}s"
         case StatusMessage():

@@ -125,6 +125,9 @@ class Connection:
         # What has arrived, for the owner to take: each publish's id with its answer, and messages.
         self.answers: list[tuple[int, ReasonCode]] = []
         self.inbox: list[MQTTMessage] = []
+        # For `change_subscriptions`.
+        self.unanswered_requests = 0
+        self.refused_a_subscription = False
         self._address = address
         self._greeting: ReasonCode | None = None
         self._subscriptions: list[ReasonCode] | None = None
@@ -153,6 +156,7 @@ class Connection:
         client.on_message = lambda _c, _u, message: inbox.append(message)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
+        client.on_unsubscribe = self._on_unsubscribe
         client.on_disconnect = self._on_disconnect
         try:
             self._open(keepalive, keep_session, will, greeting_seconds)
@@ -180,6 +184,14 @@ class Connection:
         deadline = time.monotonic() + _CONNECT_SECONDS
         while not answered:
             self._poll_until(deadline)
+
+    def change_subscriptions(self, add: list[str], remove: list[str]) -> None:
+        """Does not wait, since in a kept session the answers may come behind a long backlog."""
+        if add:
+            self._client.subscribe([(topic, 1) for topic in add])
+        if remove:
+            self._client.unsubscribe(remove)
+        self.unanswered_requests += bool(add) + bool(remove)
 
     def subscribe(self, topics: list[str], retain_as_published: bool = False) -> bool:
         """Waits for the broker's answer, and says whether it allowed them all.
@@ -229,7 +241,8 @@ class Connection:
 
     def close(self, leave_will: bool = False) -> None:
         client = self._client
-        client.on_connect = client.on_subscribe = client.on_disconnect = client.on_log = None
+        client.on_connect = client.on_subscribe = client.on_unsubscribe = None
+        client.on_disconnect = client.on_log = None
         if not leave_will:
             client.disconnect()
         if link := client.socket():
@@ -306,6 +319,11 @@ class Connection:
 
     def _on_subscribe(self, _c: Any, _u: Any, _m: int, reasons: list[ReasonCode], _p: Any) -> None:
         self._subscriptions = reasons
+        self.unanswered_requests = max(self.unanswered_requests - 1, 0)
+        self.refused_a_subscription |= any(reason.is_failure for reason in reasons)
+
+    def _on_unsubscribe(self, *_: Any) -> None:
+        self.unanswered_requests -= 1
 
     def _on_disconnect(self, _c: Any, _u: Any, _f: Any, reason: ReasonCode, _p: Any) -> None:
         if reason.is_failure and reason != "Unspecified error":

@@ -43,6 +43,9 @@ def components(config: Config, source_names: list[str]) -> dict[str, dict[str, A
         entities = {
             "caption": _caption(node, source),
             "level": _level(node, source, calibrated=entry.calibration_db is not None),
+            "laeq": _minute_level(node, source, "LAeq", entry.calibration_db),
+            "lafmax": _minute_level(node, source, "LAFmax", entry.calibration_db),
+            "detection": _detection(node, source),
         }
         for rule in config.alerts_for(source):
             entities[f"alert_{rule.topic_name}"] = _alert(node, source, rule.topic_name)
@@ -88,17 +91,51 @@ def _caption(node: str, source: str) -> dict[str, Any]:
     }
 
 
-def _level(node: str, source: str, calibrated: bool) -> dict[str, Any]:
-    unit = {"unit_of_measurement": "dBFS", "icon": "mdi:waveform"}
+def _unit(calibrated: bool) -> dict[str, str]:
     if calibrated:
-        unit = {"unit_of_measurement": "dBA", "device_class": "sound_pressure"}
+        return {"unit_of_measurement": "dBA", "device_class": "sound_pressure"}
+    return {"unit_of_measurement": "dBFS", "icon": "mdi:waveform"}
+
+
+def _level(node: str, source: str, calibrated: bool) -> dict[str, Any]:
     return {
         "platform": "sensor",
         "name": f"{source} level",
         "state_class": "measurement",
         "state_topic": messages.caption_topic(node, source),
         "value_template": f"{{{{ value_json.{'laeq_db_spl' if calibrated else 'laeq_dbfs'} }}}}",
-        **unit,
+        **_unit(calibrated),
+    }
+
+
+def _minute_level(
+    node: str, source: str, name: str, calibration_db: float | None
+) -> dict[str, Any]:
+    field = f"value_json.{name.lower()}_dbfs"
+    level = f"({field} + (value_json.calibration_db or 0)) | round(1)"
+    return {
+        "platform": "sensor",
+        "name": f"{source} {name}",
+        "state_class": "measurement",
+        "state_topic": messages.levels_topic(node, source),
+        "value_template": f"{{{{ {level} if {field} is defined else None }}}}",
+        **_unit(calibration_db is not None),
+    }
+
+
+def _detection(node: str, source: str) -> dict[str, Any]:
+    topic = messages.detection_topic(node, source)
+    return {
+        "platform": "sensor",
+        "name": f"{source} detection",
+        "icon": "mdi:ear-hearing",
+        "state_topic": topic,
+        "value_template": "{{ value_json.event.label[:255] }}",
+        "json_attributes_topic": topic,
+        "json_attributes_template": (
+            "{{ dict(value_json.items() | selectattr(0, 'in', ['caption', 'start', 'end',"
+            " 'laeq_dbfs', 'lafmax_dbfs', 'laeq_db_spl', 'lafmax_db_spl'])) | tojson }}"
+        ),
     }
 
 

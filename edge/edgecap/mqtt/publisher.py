@@ -61,7 +61,7 @@ class Publisher:
         broker: Broker,
         outbox: Outbox,
         client_id: str,
-        status: StatusMessage,
+        status: StatusMessage | None,
         resend_topic: str | None = None,
         on_command: Callable[[bytes, bool], None] | None = None,
     ) -> None:
@@ -71,16 +71,19 @@ class Publisher:
         """
         self.address, self.outbox = broker.address, outbox
         self.connected = False
-        self._broker, self._client_id, self._boot = broker, client_id, status.boot
-        self._status_topic, self._resend_topic = status.topic, resend_topic
-        self._command_topic, self._on_command = messages.command_topic(status.node), on_command
+        self._broker, self._client_id, self._status = broker, client_id, status
+        self._resend_topic, self._on_command = resend_topic, on_command
         self._commands_refused = False
         self._replies: deque[tuple[str, bytes]] = deque(maxlen=_MOST_WAITING_REPLIES)
-        self._online, self._offline = (
-            messages.encode(msgspec.structs.replace(status, state=state))
-            for state in ("online", "offline")
-        )
-        self._states = {self._status_topic: (self._online, True)}
+        self._states: dict[str, tuple[bytes, bool]] = {}
+        self._status_topic = self._command_topic = ""
+        self._will = None
+        if status:
+            self._status_topic = status.topic
+            self._command_topic = messages.command_topic(status.node)
+            self._states[status.topic] = (messages.encode(status), True)
+            offline = msgspec.structs.replace(status, state="offline")
+            self._will = Will(status.topic, messages.encode(offline))
         self._unsent_states: dict[str, None] = {}
         self._states_lock = threading.Lock()
         # The publishes that await their answers, oldest first.
@@ -233,7 +236,7 @@ class Publisher:
         self._link_error = cause
 
     def _serve(self) -> None:
-        link = self._broker.connect(self._client_id, Will(self._status_topic, self._offline))
+        link = self._broker.connect(self._client_id, self._will)
         said_goodbye = False
         try:
             self._connections += 1
@@ -242,7 +245,8 @@ class Publisher:
             self._link, self._oversized, self._namesakes = link, {}, set()
             self.outbox.rewind()
             self._resend_states(set(self._states) - set(self._refused_topics))
-            link.subscribe([topic for topic in (self._status_topic, self._resend_topic) if topic])
+            if topics := [topic for topic in (self._status_topic, self._resend_topic) if topic]:
+                link.subscribe(topics)
             if self._on_command:
                 allowed = link.subscribe([self._command_topic], retain_as_published=True)
                 self._commands_refused = not allowed
@@ -394,7 +398,7 @@ class Publisher:
         if message.topic == self._command_topic and self._on_command:
             self._on_command(bytes(message.payload), message.retain)
             return
-        if message.retain:
+        if message.retain or not self._status:
             return
         if message.topic == self._resend_topic:
             self._resend_states()
@@ -405,14 +409,15 @@ class Publisher:
                 # A namesake's, or the will of an earlier session that the broker has now given up.
                 self._namesakes.discard(status.boot)
                 self._resend_states({self._status_topic})
-            elif status.boot != self._boot and status.boot not in self._namesakes:
+            elif status.boot != self._status.boot and status.boot not in self._namesakes:
                 log.warning("%s", self._name_clash)
                 self._namesakes.add(status.boot)
                 # This tells the newcomer of us.
                 self._resend_states({self._status_topic})
 
     def _say_goodbye(self, link: Connection) -> bool:
-        self.set_state(self._status_topic, self._offline)
+        if self._will:
+            self.set_state(self._will.topic, self._will.payload)
         deadline = time.monotonic() + _GOODBYE_SECONDS
         while self._in_flight or self._unsent_states:
             if time.monotonic() > deadline:

@@ -23,7 +23,23 @@ _SLACK_SECONDS = 0.1
 _PACE_KNOWN_SECONDS = 10.0
 
 
-class WallClock:
+class Clock:
+    """Its moments are Unix times, as are those of a recording."""
+
+    def unix_time(self, moment: float) -> float:
+        return moment
+
+    def stamp(self, moment: float) -> str:
+        return format_time(self.unix_time(moment))
+
+    @property
+    def doubtful(self) -> bool:
+        return False
+
+
+class WallClock(Clock):
+    """Its moments are on the monotonic clock."""
+
     def __init__(self, read: Callable[[], float] = time.time) -> None:
         self.steps = 0
         self._read = read
@@ -40,8 +56,8 @@ class WallClock:
             self._doubt_until = now + _DOUBT_SECONDS
             self.steps += 1
 
-    def stamp(self, moment: float) -> str:
-        return format_time(moment + self._offset)
+    def unix_time(self, moment: float) -> float:
+        return moment + self._offset
 
     @property
     def doubtful(self) -> bool:

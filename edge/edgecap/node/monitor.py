@@ -4,8 +4,10 @@ import logging
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any, get_args
@@ -17,6 +19,7 @@ from prometheus_client.registry import Collector
 from edgecap import messages
 from edgecap.errors import EdgecapError
 from edgecap.messages import HealthMessage, SourceState
+from edgecap.node.reporter import Reporter
 from edgecap.text import faults
 
 log = logging.getLogger(__name__)
@@ -24,14 +27,23 @@ log = logging.getLogger(__name__)
 # A metric's name, help and samples. Names that end in _total are counters.
 MetricRow = tuple[str, str, list[tuple[dict[str, str], float]]]
 
+_SOUND_HELP = {
+    "laeq": "A-weighted level of the last minute",
+    "lafmax": "Greatest Fast level of the last minute",
+    "last_detection_laeq": "A-weighted level of the last detection, once it has ended",
+    "last_detection_lafmax": "Greatest Fast level of the last detection, once it has ended",
+}
+
 
 @contextmanager
-def serve(host: str, port: int, health: Callable[[], HealthMessage]) -> Iterator[None]:
+def serve(
+    host: str, port: int, health: Callable[[], HealthMessage], reporters: Mapping[str, Reporter]
+) -> Iterator[None]:
     class Handler(BaseHTTPRequestHandler):
         timeout = 5
 
         def do_GET(self) -> None:
-            status, kind, body = _respond(self.path.partition("?")[0], health())
+            status, kind, body = _respond(self.path.partition("?")[0], health(), reporters)
             self.send_response(status)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(body)))
@@ -64,26 +76,30 @@ def serve(host: str, port: int, health: Callable[[], HealthMessage]) -> Iterator
             server.shutdown()
 
 
-def _respond(path: str, health: HealthMessage) -> tuple[int, str, bytes]:
+def _respond(
+    path: str, health: HealthMessage, reporters: Mapping[str, Reporter]
+) -> tuple[int, str, bytes]:
     if path == "/healthz":
         return 503 if health.problems else 200, "application/json", messages.encode(health)
     if path == "/metrics":
         registry = CollectorRegistry()
-        registry.register(_HealthCollector(health))
+        registry.register(
+            _RowCollector(health.node, [*_metrics(health), *_sound(health, reporters)])
+        )
         return 200, "text/plain; version=0.0.4; charset=utf-8", generate_latest(registry)
     return 404, "text/plain", b"Try /healthz or /metrics.\n"
 
 
-class _HealthCollector(Collector):
-    def __init__(self, health: HealthMessage) -> None:
-        self._health = health
+class _RowCollector(Collector):
+    def __init__(self, node: str, rows: list[MetricRow]) -> None:
+        self._node, self._rows = node, rows
 
     def collect(self) -> Iterator[Metric]:
-        for name, text, samples in _metrics(self._health):
+        for name, text, samples in self._rows:
             kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
             family = kind(f"edgecap_{name}", text, labels=["node", *samples[0][0]])
             for labels, value in samples:
-                family.add_metric([self._health.node, *labels.values()], value)
+                family.add_metric([self._node, *labels.values()], value)
             yield family
 
 
@@ -123,3 +139,26 @@ def _metrics(health: HealthMessage) -> Iterator[MetricRow]:
         ]
     for name, text, value in values:
         yield name, text, [({}, value)]
+
+
+def _sound(health: HealthMessage, reporters: Mapping[str, Reporter]) -> Iterator[MetricRow]:
+    rows: dict[tuple[str, str], list[tuple[dict[str, str], float]]] = defaultdict(list)
+    for name, reporter in reporters.items():
+        source = {"source": name}
+        levels: dict[str, tuple[dict[str, str], float | None]] = {}
+        hears = health.sources[name].state in ("listening", "clipping")
+        if hears and (recent := reporter.levels.recent()):
+            levels["laeq"], levels["lafmax"] = ((source, level) for level in recent.levels)
+        rows["detections_total", "Sounds detected."].append((source, reporter.detections))
+        if last := reporter.last_detection:
+            sound = source | {"sound": last.event.label}
+            start = datetime.fromisoformat(last.start.replace("Z", "+00:00")).timestamp()
+            rows["last_detection_timestamp_seconds", "When it began."].append((sound, start))
+            levels["last_detection_laeq"] = sound, last.laeq_dbfs
+            levels["last_detection_lafmax"] = sound, last.lafmax_dbfs
+        for key, (labels, dbfs) in levels.items():
+            for unit, offset in (("dbfs", 0), ("db_spl", reporter.calibration_db)):
+                if dbfs is not None and offset is not None:
+                    row = rows[f"{key}_{unit}", f"{_SOUND_HELP[key]}."]
+                    row.append((labels, round(dbfs + offset, 1)))
+    yield from ((name, text, samples) for (name, text), samples in rows.items())

@@ -1,16 +1,31 @@
-"""Turns one source's hops into numbered messages."""
+"""Turns one source's findings into numbered messages."""
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, tzinfo
+from typing import Any
 
 from edgecap import messages
+from edgecap.acoustics.meter import Exposure
+from edgecap.captioner import Captioner
 from edgecap.config import Config
-from edgecap.inference.spec import Label
-from edgecap.messages import AlertMessage, CaptionMessage, EndReason, Sound
-from edgecap.node.alerts import Alert, Change, find_label
-from edgecap.node.clocks import WallClock
-from edgecap.node.pipeline import Hop
+from edgecap.messages import (
+    AlertMessage,
+    CaptionMessage,
+    DetectionMessage,
+    EndReason,
+    LevelsMessage,
+    Sound,
+    SourceMessage,
+)
+from edgecap.node.alerts.rules import Alert, Change
+from edgecap.node.analysis import Finding, Hop
+from edgecap.node.clocks import Clock
+from edgecap.node.levels import LevelLog, Minute
+
+# The levels of a source that has sent nothing for this long do not wait for its return.
+_LEVELS_PATIENCE_SECONDS = 15.0
 
 
 class Reporter:
@@ -19,75 +34,83 @@ class Reporter:
         config: Config,
         source: str,
         calibration_db: float | None,
-        labels: Sequence[Label],
+        captioner: Captioner,
         boot: str,
-        clock: WallClock,
+        clock: Clock,
     ) -> None:
-        self.captions = 0
-        self.alerts = [
-            Alert(rule, find_label(rule.event, labels)) for rule in config.alerts_for(source)
-        ]
-        self._config, self._source, self._calibration_db = config, source, calibration_db
-        self._boot, self._clock = boot, clock
-        self._alert_counts: Counter[str] = Counter()
+        self.calibration_db = calibration_db
+        self.levels = LevelLog()
+        self.detections = 0
+        self.last_detection: DetectionMessage | None = None
+        # That of the rules' hours. None for this machine's own.
+        self.zone: tzinfo | None = config.zone
+        self._source, self._boot, self._clock = source, boot, clock
+        self._alerts: list[Alert] = []
+        # By the topic's end.
+        self._counts: Counter[str] = Counter()
         self._last_sent: Hop | None = None
         self._last_hop_at = time.monotonic()
+        self.adopt(config, captioner)
 
-    def caption(self, hop: Hop, model: str) -> CaptionMessage | None:
-        """None for a hop that on-change mode leaves out."""
-        if not self._is_news(hop):
-            return None
-        self._last_sent = hop
-        self.captions += 1
-        caption, levels, offset = hop.caption, hop.levels, self._calibration_db
-        return CaptionMessage(
-            schema=messages.SCHEMA,
-            node=self._config.node,
-            source=self._source,
-            boot=self._boot,
-            seq=self.captions - 1,
-            start=self._clock.stamp(hop.origin + caption.start),
-            end=self._clock.stamp(hop.origin + caption.end),
-            caption=caption.text,
-            confidence=None if caption.confidence is None else round(caption.confidence, 2),
-            events=tuple(map(Sound.of, caption.events)),
-            level_dbfs=round(caption.level_dbfs, 1),
-            model=model,
-            sounds=tuple(map(Sound.of, caption.sounds)),
-            laeq_dbfs=round(levels.laeq_dbfs, 1),
-            peak_dbfs=round(levels.peak_dbfs, 1),
-            laeq_db_spl=None if offset is None else round(levels.laeq_dbfs + offset, 1),
-            peak_db_spl=None if offset is None else round(levels.peak_dbfs + offset, 1),
-            fault=hop.fault,
-            time_doubtful=self._clock.doubtful,
-        )
+    @property
+    def captions(self) -> int:
+        return self._counts["caption"]
 
-    def change_rules(self, config: Config, labels: Sequence[Label]) -> list[AlertMessage]:
+    def adopt(self, config: Config, captioner: Captioner) -> list[AlertMessage]:
         """Ends the alerts of rules that have gone. Those of the others go on."""
-        current = {alert.rule: alert for alert in self.alerts}
-        self._config = config
-        self.alerts = [
-            current.pop(rule) if rule in current else Alert(rule, find_label(rule.event, labels))
-            for rule in config.alerts_for(self._source)
-        ]
-        return list(self.end_alerts("stopped", list(current.values())))
+        self._config, self._model = config, captioner.model_name
+        earlier, self._alerts = {alert.rule: alert for alert in self._alerts}, []
+        for rule in config.alerts_for(self._source):
+            if rule in earlier:
+                self._alerts.append(earlier.pop(rule))
+                self._alerts[-1].follow(captioner.labels, self._model)
+            else:
+                self._alerts.append(Alert(rule, captioner.labels, self._model))
+        return list(self._end_alerts("stopped", earlier.values()))
 
-    def alerts_in(self, hop: Hop) -> Iterator[AlertMessage]:
-        self._last_hop_at = time.monotonic()
-        end = hop.origin + hop.caption.end
-        for alert in self.alerts:
-            if change := alert.hear(hop.caption.recent_events, end - hop.seconds, end):
-                yield self._message(alert, change)
+    def report(self, findings: Sequence[Finding]) -> Iterator[SourceMessage]:
+        for finding in findings:
+            if isinstance(finding, Hop):
+                self._last_hop_at = time.monotonic()
+                if self._is_news(finding):
+                    yield self._caption(finding)
+                yield from self._alerts_in(finding)
+            else:
+                start = self._clock.unix_time(finding.start)
+                yield from map(self._levels, self.levels.add(start, finding.steps))
 
-    def alerts_without_audio(self) -> Iterator[AlertMessage]:
-        """Ends the alerts of a source that has stopped sending."""
+    def without_audio(self) -> Iterator[SourceMessage]:
+        """Ends the alerts, and sends the levels, of a source that has stopped sending."""
         overdue = time.monotonic() - self._last_hop_at - self._config.model.hop
-        return self.end_alerts("no_audio", [a for a in self.alerts if overdue > a.rule.release])
+        yield from self._end_alerts(
+            "no_audio", (a for a in self._alerts if overdue > a.rule.release)
+        )
+        if overdue > _LEVELS_PATIENCE_SECONDS:
+            yield from self.flush_levels()
 
-    def end_alerts(self, reason: EndReason, alerts: Sequence[Alert]) -> Iterator[AlertMessage]:
-        for alert in alerts:
-            if change := alert.end(reason):
-                yield self._message(alert, change)
+    def flush_levels(self) -> Iterator[LevelsMessage]:
+        return map(self._levels, self.levels.flush())
+
+    def finish(self) -> Iterator[SourceMessage]:
+        yield from self._end_alerts("stopped", self._alerts)
+        yield from self.flush_levels()
+
+    def _head(self, kind: str) -> dict[str, Any]:
+        """The fields that all messages have, with the next number of this kind."""
+        self._counts[kind] += 1
+        return {
+            "schema": messages.SCHEMA,
+            "node": self._config.node,
+            "source": self._source,
+            "boot": self._boot,
+            "seq": self._counts[kind] - 1,
+            "time_doubtful": self._clock.doubtful,
+        }
+
+    def _db_spl(self, dbfs: float | None) -> float | None:
+        if dbfs is None or self.calibration_db is None:
+            return None
+        return round(dbfs + self.calibration_db, 1)
 
     def _is_news(self, hop: Hop) -> bool:
         last, publish = self._last_sent, self._config.publish
@@ -98,20 +121,69 @@ class Reporter:
         since = (hop.origin - last.origin) + (hop.caption.end - last.caption.end)
         return round(since, 3) >= publish.heartbeat
 
-    def _message(self, alert: Alert, change: Change) -> AlertMessage:
+    def _caption(self, hop: Hop) -> CaptionMessage:
+        self._last_sent, caption = hop, hop.caption
+        return CaptionMessage(
+            **self._head("caption"),
+            start=self._clock.stamp(hop.origin + caption.start),
+            end=self._clock.stamp(hop.origin + caption.end),
+            caption=caption.text,
+            confidence=None if caption.confidence is None else round(caption.confidence, 2),
+            events=tuple(map(Sound.of, caption.events)),
+            level_dbfs=round(caption.level_dbfs, 1),
+            model=self._model,
+            sounds=tuple(map(Sound.of, caption.sounds)),
+            laeq_dbfs=round(hop.laeq_dbfs, 1),
+            peak_dbfs=round(hop.peak_dbfs, 1),
+            laeq_db_spl=self._db_spl(hop.laeq_dbfs),
+            peak_db_spl=self._db_spl(hop.peak_dbfs),
+            fault=hop.fault,
+        )
+
+    def _alerts_in(self, hop: Hop) -> Iterator[AlertMessage]:
+        end = hop.origin + hop.caption.end
+        for alert in self._alerts:
+            local = datetime.fromtimestamp(self._clock.unix_time(end - hop.seconds / 2), self.zone)
+            loud = alert.is_loud_enough(hop.laeq_dbfs, self.calibration_db)
+            events = hop.caption.recent_events if loud else ()
+            if not alert.is_due(local):
+                yield from self._end_alerts("stopped", [alert])
+            elif change := alert.hear(events, end - hop.seconds, end):
+                yield self._alert(alert, change)
+
+    def _end_alerts(self, reason: EndReason, alerts: Iterable[Alert]) -> Iterator[AlertMessage]:
+        for alert in alerts:
+            if change := alert.end(reason):
+                yield self._alert(alert, change)
+
+    def _alert(self, alert: Alert, change: Change) -> AlertMessage:
         name = alert.rule.topic_name
-        self._alert_counts[name] += 1
         return AlertMessage(
-            schema=messages.SCHEMA,
-            node=self._config.node,
-            source=self._source,
-            boot=self._boot,
-            seq=self._alert_counts[name] - 1,
+            **self._head(f"alert/{name}"),
             alert=name,
             state="start" if change.end is None else "end",
             event=Sound.of(change.strongest),
             start=self._clock.stamp(change.start),
             end=None if change.end is None else self._clock.stamp(change.end),
             reason=change.reason,
-            time_doubtful=self._clock.doubtful,
         )
+
+    def _levels(self, minute: Minute) -> LevelsMessage:
+        laeq, lafmax = zip(*map(_rounded, minute.seconds), strict=True)
+        total_laeq, total_lafmax = _rounded(minute.total)
+        return LevelsMessage(
+            **self._head("levels"),
+            start=messages.format_time(minute.start),
+            laeq_1s_dbfs=laeq,
+            lafmax_1s_dbfs=lafmax,
+            calibration_db=self.calibration_db,
+            laeq_dbfs=total_laeq,
+            lafmax_dbfs=total_lafmax,
+        )
+
+
+def _rounded(exposure: Exposure | None) -> tuple[float | None, float | None]:
+    if exposure is None:
+        return None, None
+    laeq, lafmax = exposure.levels
+    return round(laeq, 1), round(lafmax, 1)

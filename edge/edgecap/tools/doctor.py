@@ -21,8 +21,8 @@ from edgecap.errors import EdgecapError
 from edgecap.inference.backends.onnx_probe import find_onnx_fault
 from edgecap.inference.backends.tensorrt.comparison import TOLERANCES, ComparingBackend, Difference
 from edgecap.inference.bundle import load_bundle
-from edgecap.node.alerts import check_rules, find_label
-from edgecap.node.meter import diagnose
+from edgecap.node.alerts.rules import Alert, check_rules
+from edgecap.node.diagnosis import diagnose
 from edgecap.node.sources import Source, open_sources
 from edgecap.text import faults
 from edgecap.tools.broker_check import try_broker
@@ -148,7 +148,13 @@ def _check_bundle(config: Config) -> Outcomes:
 def _check_alerts(config: Config, captioner: Captioner) -> Outcomes:
     check_rules(config, [source.name for source in open_sources(config)], captioner)
     for rule in config.alerts:
-        yield "ok", f"{rule.topic_name} follows {find_label(rule.event, captioner.labels).name}"
+        alert = Alert(rule, captioner.labels, captioner.model_name)
+        score, duration = alert.threshold
+        detail = f"{rule.topic_name} follows {alert.sound}, at {score:g} for {duration:g} s"
+        if (rule.hours or rule.days) and config.timezone is None:
+            yield "warn", f"{detail}; its hours are this machine's, so set `timezone` to the site's"
+        else:
+            yield "ok", detail
 
 
 def _check_backend(config: Config, captioner: Captioner) -> Outcomes:

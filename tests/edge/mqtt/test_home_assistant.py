@@ -9,6 +9,7 @@ from tests import rig
 from tests.rig.sounds import RATE
 
 DISCOVERY = {"home_assistant": {"discovery": True}}
+SENSORS = ("caption", "level", "laeq", "lafmax", "detection")
 PYTHON = os.environ.get("EDGECAP_TEST_HOME_ASSISTANT")
 
 
@@ -36,7 +37,7 @@ def test_what_leaves_the_config_is_announced_as_removed(listen, broker, clips):
 
     assert announced("dog", "rain", alerts=[{"event": "Dog", "sources": ["dog"]}]) == {}
     sensor, alert = {"platform": "sensor"}, {"platform": "binary_sensor"}
-    removed = {"dog__alert_dog": alert, "rain__caption": sensor, "rain__level": sensor}
+    removed = {"dog__alert_dog": alert} | {f"rain__{key}": sensor for key in SENSORS}
     assert announced("dog") == removed
     assert announced("dog", "rain") == {"dog__alert_dog": alert}
 
@@ -91,7 +92,7 @@ def test_home_assistant_itself_shows_the_node(
     home.wait_until(lambda: {each["state"] for each in entities().values()} == {"unavailable"})
 
     smaller = listen(street, broker=broker, **DISCOVERY)
-    left = {"binary_sensor.n1_problem", "sensor.n1_rain_caption", "sensor.n1_rain_level"}
+    left = {"binary_sensor.n1_problem", *(f"sensor.n1_rain_{key}" for key in SENSORS)}
     home.wait_until(lambda: set(entities()) == left)
     assert smaller.stop() == 0
     assert cli("forget", "n1", "--mqtt", broker.url).returncode == 0

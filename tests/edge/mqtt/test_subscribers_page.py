@@ -17,8 +17,8 @@ def blocks(start):
 
 
 def test_its_messages_fit_the_schema():
-    caption, alert = map(json.loads, blocks("json"))
-    for message in (caption, alert):
+    assert len(blocks("json")) == 4
+    for message in map(json.loads, blocks("json")):
         jsonschema.validate(message, messages.json_schema())
 
 

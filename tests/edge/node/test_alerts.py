@@ -1,14 +1,19 @@
 import re
 import subprocess
+from datetime import datetime
+from typing import get_args
 
 import numpy as np
 import pytest
 
 from edgecap import EdgecapError, Event
 from edgecap.audio.decoding import read_audio
-from edgecap.config import AlertConfig
+from edgecap.config import AlertConfig, Group, load_config
+from edgecap.inference.bundle import load_bundle
 from edgecap.inference.spec import Label
-from edgecap.node.alerts import Alert, find_label
+from edgecap.node.alerts.rules import Alert
+from edgecap.node.alerts.sounds import GROUPS, find_label, sounds_of
+from edgecap.text.schedule import Schedule
 from tests.rig.sounds import RATE, nuisance, write_wav
 
 SIREN = Label("/m/03kmc9", "Siren")
@@ -17,7 +22,7 @@ LABELS = [SIREN, Label("/m/04qvtq", "Police car (siren)"), Label("/m/032s66", "G
 
 def changes(scores, **rule):
     """(start, end, score) of what a rule makes of hops of 2 s with these scores."""
-    alert = Alert(AlertConfig(event="Siren", **rule), SIREN)
+    alert = Alert(AlertConfig(event="Siren", **rule), LABELS, "a model")
     found = [
         alert.hear([Event(SIREN.id, SIREN.name, score)], 2 * number, 2 * number + 2)
         for number, score in enumerate(scores)
@@ -120,9 +125,88 @@ def test_a_rule_fires_once_on_its_own_sound_and_on_no_other(listen, bell_rule, l
     assert sorted(starts) == [("bells", "bell"), ("dog", "dog")]
 
 
-@pytest.mark.xfail(reason="the shipped model scores this siren under the rule's default of 0.5")
-def test_the_siren_rule_of_the_docs_fires_on_a_siren(listen, looped):
-    model = {"window": 10, "hop": 2}
-    node = listen(looped("siren", 20), "--fast", alerts=[{"event": "Siren"}], model=model)
+@pytest.mark.parametrize("hop", [0.5, 2])
+def test_the_rules_of_the_docs_fire_on_their_own_sounds(listen, looped, hop):
+    files = [looped(name, 12) for name in ("siren", "dog", "rain")]
+    rules = [{"event": "Siren", "sensitivity": "normal"}, {"group": "dogs"}]
+    rules += [{"event": "Gunshot", "sensitivity": "normal"}, {"group": "construction"}]
+    model = {"window": 10, "hop": hop}
+    node = listen(*files, "--fast", "--print", "alert", alerts=rules, model=model)
     assert node.wait() == 0
-    assert "the alert siren starts" in node.log
+    starts = [(m["source"], m["alert"]) for m in node.printed if m["state"] == "start"]
+    assert sorted(starts) == [("dog", "dogs"), ("siren", "siren")]
+
+
+def test_every_sound_of_a_group_is_one_of_the_models():
+    labels = load_bundle().manifest.labels
+    assert set(GROUPS) == set(get_args(Group))
+    for group, names in GROUPS.items():
+        assert len(sounds_of(AlertConfig(group=group), labels)) == len(names)
+    with pytest.raises(EdgecapError, match='write group = "construction"'):
+        find_label("Construction", labels)
+
+
+@pytest.mark.parametrize("model", [load_bundle().manifest.name, "one that was never fitted"])
+def test_a_higher_sensitivity_never_asks_for_more(model):
+    labels = load_bundle().manifest.labels
+    for sound in [*({"event": label.id} for label in labels), *({"group": g} for g in GROUPS)]:
+        low, normal, high = (
+            Alert(AlertConfig(**sound, sensitivity=each), labels, model).threshold
+            for each in ("low", "normal", "high")
+        )
+        assert low.score >= normal.score >= high.score >= 0.05
+        assert low.duration >= normal.duration >= high.duration
+
+
+def test_a_least_level_is_in_spl_or_in_dbfs(listen, looped):
+    sources = [{"input": looped("dog", 8), "calibration_db": 100}]
+    plain = listen("--fast", sources=sources, model={"window": 10, "hop": 2})
+    assert plain.wait() == 0
+    loudest = max(message["laeq_db_spl"] for message in plain.printed)
+    rules = [
+        {"group": "dogs", "name": f"{key}{margin}", key: loudest + margin - offset}
+        for key, offset in (("min_level_db", 0), ("min_level_dbfs", 100))
+        for margin in (-20, 1)
+    ]
+    node = listen("--fast", "--print=alert", sources=sources, alerts=rules, model={"hop": 1})
+    assert node.wait() == 0
+    assert {m["alert"] for m in node.printed} == {"min_level_db-20", "min_level_dbfs-20"}
+    uncalibrated = listen(looped("dog", 8), alerts=rules)
+    assert uncalibrated.wait() == 1
+    assert "has no `calibration_db`" in uncalibrated.log
+
+
+@pytest.mark.parametrize(
+    ("hours", "days", "covered", "not_covered"),
+    [
+        ("22:00-07:00", (), ["6 22:00", "7 00:00", "7 06:59"], ["6 21:59", "7 07:00"]),
+        ("22:00 \u2013 7:00", "Friday", ["6 23:00", "7 03:00"], ["6 03:00", "7 23:00"]),
+        ((), "fri-mon", ["6 00:00", "8 12:00", "9 23:59"], ["5 23:59", "10 00:00"]),
+        ("0-6, 12.30 to 24:00", ["sat", "sun"], ["7 05:00", "8 23:59"], ["7 12:29", "9 00:00"]),
+    ],
+)
+def test_hours_and_days(hours, days, covered, not_covered):
+    """The 6th is a Friday."""
+    schedule = Schedule.parse(hours, days)
+    for text in covered + not_covered:
+        moment = datetime.strptime(f"2026-03-{text}", "%Y-%m-%d %H:%M")
+        assert schedule.covers(moment) == (text in covered), text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("group = 'dogs'\nhours = '10pm-7am'", "24-hour clock"),
+        ("group = 'dogs'\nhours = '07:00-07:00'", "24-hour clock"),
+        ("group = 'dogs'\ndays = ['weekdays']", "mon-fri"),
+        ("group = 'cats'", 'use one of "aircraft"'),
+        ("group = 'dogs'\nevent = 'Dog'", "not both"),
+        ("name = 'x'", "missing key `event`"),
+        ("event = 'Dog'\nsensitivity = 'medium'", '"normal"'),
+        ("event = 'Dog'\nsensitivity = 'low'\nscore = 0.5", "takes the place of"),
+    ],
+)
+def test_a_bad_rule_is_explained(tmp_path, text, message):
+    (tmp_path / "node.toml").write_text(f"[[alerts]]\n{text}")
+    with pytest.raises(EdgecapError, match=re.escape(message)):
+        load_config(tmp_path / "node.toml")

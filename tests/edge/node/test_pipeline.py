@@ -26,7 +26,7 @@ def test_the_loop_is_woken_when_a_hop_is_complete_and_seldom_otherwise(rate):
     wakes, turns = [], []
 
     def take_turn():
-        hops = list(iter(pipeline.step, None))
+        hops = list(iter(pipeline.step, []))
         turns.append((bool(wakes), bool(hops)))
         wakes.clear()
 

@@ -1,12 +1,20 @@
-"""Captions as single lines, for pipes and logs."""
+"""Messages as single lines, for pipes and logs."""
 
 import sys
-from datetime import datetime
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, tzinfo
 
 import click
 
 from edgecap import messages
-from edgecap.messages import CaptionMessage
+from edgecap.messages import (
+    AlertMessage,
+    CaptionMessage,
+    DetectionMessage,
+    LevelsMessage,
+    SourceMessage,
+)
 from edgecap.text.printable import printable
 
 _QUIET_DBFS = -60.0
@@ -34,14 +42,53 @@ def words_of(message: CaptionMessage) -> str:
     return words(message.caption, message.level_dbfs, message.fault)
 
 
-def caption_line(message: CaptionMessage, origin: str | None = None) -> str:
-    level = f"{message.level_dbfs:4.0f} dBFS"
-    return f"{local_time(message.end)}  {origin or message.source}  {level}  {words_of(message)}"
+def message_line(
+    message: SourceMessage, origin: str | None = None, time: Callable[[str], str] | None = None
+) -> str:
+    when = getattr(message, "end", None) or message.start
+    return f"{(time or local_time)(when)}  {origin or message.source}  {summary(message)}"
 
 
-def local_time(stamp: str) -> str:
+def summary(message: SourceMessage) -> str:
+    """All but the time and the source."""
+    match message:
+        case CaptionMessage():
+            return f"{message.level_dbfs:4.0f} dBFS  {words_of(message)}"
+        case AlertMessage(event=event):
+            return f"alert {message.alert} {_course(message)}: {event.label} {event.score:.2f}"
+        case DetectionMessage(event=event):
+            levels = _levels(message.laeq_dbfs, message.lafmax_dbfs, "dBFS")
+            levels = _levels(message.laeq_db_spl, message.lafmax_db_spl, "dB") or levels
+            parts = filter(None, [message.caption, levels])
+            return "  ".join([f"{event.label} {_course(message)}", *parts])
+        case LevelsMessage(calibration_db=offset):
+            heard = sum(level is not None for level in message.laeq_1s_dbfs)
+            unit = "dBFS" if offset is None else "dB"
+            levels = _levels(message.laeq_dbfs, message.lafmax_dbfs, unit, offset or 0)
+            return f"levels of {heard} s  {levels}".rstrip()
+
+
+def _course(message: AlertMessage | DetectionMessage) -> str:
+    if message.end is None:
+        return "starts"
+    with suppress(ValueError):
+        return f"ends after {(_parse(message.end) - _parse(message.start)).total_seconds():.1f} s"
+    return "ends"
+
+
+def _levels(laeq: float | None, lafmax: float | None, unit: str, offset: float = 0) -> str:
+    if laeq is None or lafmax is None:
+        return ""
+    return f"LAeq {laeq + offset:.1f}, LAFmax {lafmax + offset:.1f} {unit}"
+
+
+def _parse(stamp: str) -> datetime:
+    return datetime.fromisoformat(stamp.replace("Z", "+00:00"))
+
+
+def local_time(stamp: str, zone: tzinfo | None = None, form: str = "%T") -> str:
     try:
-        return datetime.fromisoformat(stamp.replace("Z", "+00:00")).astimezone().strftime("%T")
+        return _parse(stamp).astimezone(zone).strftime(form)
     except (ValueError, OverflowError):  # Another program's message may hold any date.
         return "--:--:--"
 

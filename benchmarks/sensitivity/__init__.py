@@ -1,0 +1,1 @@
+"""Fits the scores and durations behind `sensitivity` in alert rules."""

@@ -1,0 +1,1 @@
+"""Recordings made earlier, published under the times at which they were made."""

@@ -1,0 +1,57 @@
+"""Sends a replay's messages at the pace at which the broker takes them."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from edgecap import messages
+from edgecap.messages import SourceMessage
+from edgecap.mqtt.connection import Broker, BrokerError, passing_client_id
+from edgecap.mqtt.outbox import Outbox
+from edgecap.mqtt.publisher import Publisher
+
+_MOST_WAITING = 1000
+_OUTBOX_BYTES = 100_000_000
+PATIENCE_SECONDS = 60.0
+
+
+@contextmanager
+def upload(broker: Broker) -> Iterator[Callable[[SourceMessage], None]]:
+    """Ends when the broker has acknowledged all. A second run makes good what a first left.
+
+    So the outbox is a passing one, and a live node of the same name keeps its own, and its status.
+    """
+    client_id = broker.settings.client_id or passing_client_id("replay")
+    broker.connect(client_id).close()
+    with (
+        tempfile.TemporaryDirectory(prefix="edgecap-replay-") as folder,
+        closing(Outbox(Path(folder), _OUTBOX_BYTES)) as outbox,
+    ):
+        publisher = Publisher(broker, outbox, client_id, status=None)
+
+        def send(message: SourceMessage) -> None:
+            publisher.send(message.topic, messages.encode(message))
+            _wait_for_room(publisher, _MOST_WAITING)
+
+        publisher.thread.start()
+        try:
+            yield send
+            _wait_for_room(publisher, 0)
+        finally:
+            publisher.stop()
+
+
+def _wait_for_room(publisher: Publisher, most: int) -> None:
+    least, since = publisher.outbox.depth, time.monotonic()
+    while (depth := publisher.outbox.depth) > most:
+        if depth < least:
+            least, since = depth, time.monotonic()
+        if time.monotonic() - since > PATIENCE_SECONDS:
+            cause = publisher.health().error or next(iter(publisher.problems()), "no answer")
+            raise BrokerError(
+                f"the broker has taken nothing for {PATIENCE_SECONDS:g} s ({cause}); "
+                "run the same command again, and nothing will be counted twice"
+            )
+        time.sleep(0.01)

@@ -1,0 +1,121 @@
+"""The `levels` message, and the level in each caption."""
+
+import re
+import time
+from datetime import datetime
+
+import jsonschema
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgecap import Captioner, messages
+from edgecap.audio.pcm import Block
+from edgecap.audio.sources.base import Source
+from edgecap.config import Config
+from edgecap.node.analysis import Hop
+from edgecap.node.capture import Capture, CapturedBlock
+from edgecap.node.clocks import Clock
+from edgecap.node.levels import LevelLog
+from edgecap.node.pipeline import Pipeline
+from edgecap.node.reporter import Reporter
+from tests.rig.command import http_get
+from tests.rig.sound_card import TONE_DBFS
+from tests.rig.sounds import RATE, tone, write_wav
+
+
+def steps(seconds, power=1.0):
+    return np.full((2, round(100 * seconds)), power, np.float32)
+
+
+def energy(levels):
+    return sum(10 ** (level / 10) for level in levels if level is not None)
+
+
+def unix(stamp):
+    return datetime.fromisoformat(stamp.replace("Z", "+00:00")).timestamp()
+
+
+@given(st.floats(0, 1e9), st.lists(st.tuples(st.floats(0.01, 70), st.floats(-0.1, 70)), max_size=8))
+def test_each_step_falls_in_one_second_of_one_minute(start, runs):
+    log, minutes, added = LevelLog(), [], 0
+    for seconds, gap in runs:
+        minutes += log.add(start, run := steps(seconds))
+        start, added = start + seconds + gap, added + run.shape[1] / 100
+    minutes += log.flush()
+    assert sum(minute.total.energy for minute in minutes) == pytest.approx(added)
+    assert all(minute.start % 60 + len(minute.seconds) <= 60 for minute in minutes)
+    whole_minutes = [minute.start // 60 for minute in minutes]
+    assert whole_minutes == sorted(set(whole_minutes))
+
+
+def test_a_second_that_was_not_heard_is_none():
+    log = LevelLog()
+    log.flat_is_unheard = True
+    assert log.add(55.5, steps(1)) == log.add(58, steps(1, power=0)) == []
+    [minute] = log.add(59, steps(2))
+    assert minute.start == 55
+    assert [each and each.seconds for each in minute.seconds] == [0.5, 0.5, None, None, 1]
+    [before_the_clock_stepped_back] = log.add(7, steps(1))
+    assert (before_the_clock_stepped_back.start, log.flush()[0].start) == (60, 7)
+
+
+def test_skipped_hops_and_an_uncaptioned_end_keep_their_levels():
+    class Unused(Source):
+        def blocks(self):
+            raise NotImplementedError
+
+    captioner = Captioner(backend="onnx", hop=1)
+    capture = Capture(Unused("s", "s"), lambda: None, fast=False, wait_for_first=False)
+    pipeline = Pipeline(capture, captioner)
+    origin = float(int(time.monotonic()) - 30)
+    peaks = [0.1, 0.4, 0.15, 0.2, 0.1, 0.3, 0.2]
+    findings = []
+    for batch in (peaks[:1], peaks[1:5], peaks[5:]):
+        for peak in batch:
+            capture.queue.put(CapturedBlock(Block(tone(1000, 1, peak), RATE), origin))
+        findings += pipeline.cut() if batch == peaks[5:] else pipeline.step()
+    hops = [finding for finding in findings if isinstance(finding, Hop)]
+    assert (pipeline.skipped, len(hops)) == (3, 2)
+    assert hops[1].peak_dbfs == pytest.approx(-20, abs=0.01)
+    reporter = Reporter(Config(), "s", None, captioner, "boot", Clock())
+    made = [*reporter.report(findings), *reporter.finish()]
+    levels = [level for m in made for level in getattr(m, "laeq_1s_dbfs", ())]
+    assert levels == pytest.approx(20 * np.log10(peaks) - 3.01, abs=0.15)
+
+
+@pytest.mark.parametrize("mode", ["every_hop", "on_change"])
+def test_levels_add_up_at_the_sources_own_rate(listen, broker, tmp_path, mode):
+    rate, subscriber = 48_000, broker.subscribe()
+    samples = tone(10_000, 70, 0.001, rate)
+    samples[20 * rate : 23 * rate] *= 100
+    sources = [{"input": write_wav(tmp_path / "s.wav", samples, rate), "calibration_db": 100}]
+    tables = {"sources": sources, "publish": {"mode": mode}, "model": {"window": 10, "hop": 4}}
+    node = listen("--fast", "--print", "levels", broker=broker, **tables)
+    assert node.wait() == 0
+    assert subscriber.wait("n1/s/levels", len(node.printed)) == node.printed
+    for number, message in enumerate(node.printed):
+        jsonschema.validate(message, messages.json_schema())
+        assert (message["seq"], message["calibration_db"]) == (number, 100)
+        assert message["start"].endswith(":00.000Z" if number else ".000Z")
+    levels = [level for message in node.printed for level in message["laeq_1s_dbfs"]]
+    assert len(levels) in (70, 71)
+    # The A curve is at -2.5 dB there.
+    assert 10 * np.log10(energy(levels) / 3) == pytest.approx(TONE_DBFS - 2.5, abs=0.3)
+    loudest = max(message["lafmax_dbfs"] for message in node.printed)
+    assert loudest == pytest.approx(TONE_DBFS - 2.5, abs=0.3)
+
+
+def test_a_stopped_node_sends_its_last_seconds_and_metrics_have_them(listen, broker, tmp_path):
+    subscriber = broker.subscribe()
+    wav = write_wav(tmp_path / "s.wav", tone(1000, 120))
+    node = listen(broker=broker, sources=[{"input": wav, "calibration_db": 100}])
+    node.wait_for_more(8)
+    metrics = dict(re.findall(r"edgecap_(la\w+)\{.*\} (.*)", http_get(node.port, "/metrics")[1]))
+    assert [metrics[key] for key in ("laeq_dbfs", "laeq_db_spl")] == ["-23.0", "77.0"]
+    assert float(metrics["lafmax_db_spl"]) == pytest.approx(77, abs=0.2)
+    assert node.stop() == 0
+    subscriber.wait("/status", state="offline")
+    last = subscriber.on("/levels")[-1]
+    assert unix(last["start"]) + len(last["laeq_1s_dbfs"]) >= unix(node.printed[-1]["end"]) - 0.02
