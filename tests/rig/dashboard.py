@@ -1,6 +1,7 @@
 """`edgecap dashboard` in the background, and messages to send to it."""
 
 import json
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
@@ -31,6 +32,8 @@ class Dashboard(Command):
         super().__init__("dashboard", "--port", self.port, *arguments, **options)
 
     def health(self) -> int | None:
+        # Answering a tight loop would take the time that the dashboard needs to get ready.
+        time.sleep(0.1)
         with suppress(httpx.TransportError):
             return self.http.get("/healthz").status_code
         return None

@@ -20,6 +20,8 @@ Test = Callable[[Any], ColumnElement[bool]]
 MAX_PAGE = 1000
 # Where one row in this many matches, reading the newest rows fills a page sooner than an index.
 _COMMON = 30
+# So few rows of a place are read sooner than all of a common phrase.
+_FEW = 50_000
 _MOST_LISTED = 5000
 
 
@@ -104,6 +106,8 @@ def _find(
 
     tests |= {"source_id": place} if place else {}
     leader = next((name for name in ("phrase_id", "source_id", "level") if name in tests), None)
+    if place and link.scalar(select(table.c.start_ms).where(*scope).offset(_FEW).limit(1)) is None:
+        leader = "source_id"
     # Adding 0 to a column hides its index. SQLite keeps no statistics, and needs that guidance.
     guided = link.dialect.name == "sqlite"
     conditions = [

@@ -3,6 +3,7 @@ import io
 import random
 
 from edgecap.messages import format_time
+from edgecap_dashboard.store import search
 from tests.rig.dashboard import DOG, MORNING, SIREN, alert, caption, detection
 
 
@@ -54,7 +55,8 @@ def test_by_sound_place_time_and_level(site):
     assert found(site, "detections", q="rain") == found(site, "alerts", q="dog") == []
 
 
-def test_pages_give_every_match_once_whether_it_is_common_or_rare(site):
+def test_pages_give_every_match_once_whether_it_is_common_or_rare(site, monkeypatch):
+    monkeypatch.setattr(search, "_FEW", 200)
     chance = random.Random(1)
     sent = [
         caption(
@@ -72,6 +74,7 @@ def test_pages_give_every_match_once_whether_it_is_common_or_rare(site):
         ({}, 97, lambda m: True),
         ({"q": "car", "node": "n2"}, 13, lambda m: m["caption"] == "a car" and m["node"] == "n2"),
         ({"q": "gun"}, 2, lambda m: m["caption"] == "a gun"),
+        ({"q": "gun", "node": "n1"}, 1, lambda m: m["caption"] == "a gun" and m["node"] == "n1"),
         ({"min_level": -10}, 2, lambda m: m["level_dbfs"] == -5),
         ({"to": format_time(MORNING + 3)}, 5, lambda m: m["seq"] < 12),
     ]:
