@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from paho.mqtt.client import MQTTMessage
 
+from edgecap.messages import ROOT_TOPIC
 from edgecap.mqtt.connection import Broker, BrokerError, Connection
 from edgecap_dashboard.store import sessions
 from edgecap_dashboard.store.database import Database
@@ -26,6 +27,7 @@ _LINGER_SECONDS = 0.25
 _PAUSE_SECONDS = 0.01
 # In MQTT 3.1.1 a broker sends only so many unacknowledged messages, and does not say how many.
 _USUAL_WINDOW = 20
+_ANSWER_SECONDS = 30.0
 _DRAINED_SECONDS = 3.0
 _WARN_SECONDS = 60.0
 
@@ -62,28 +64,32 @@ class Recorder:
         sessions.mark_alive(self._database, slot)
         client_id = f"{group_name(self._database)}-{slot}"
         with closing(self._broker.connect(client_id, keep_session=True)) as link:
-            if topics and not link.subscribe(list(topics)):
-                raise BrokerError(
-                    f"{self._broker.address} refused to send {', '.join(topics)}; "
-                    "check its access rules"
-                )
-            if former_topics:
-                link.unsubscribe(list(former_topics))
-            on_progress()
-            beat_at = heard_at = time.monotonic()
+            link.change_subscriptions(list(topics), list(former_topics))
+            beat_due, heard_at = 0.0, time.monotonic()
             while not self._stopping.is_set():
                 if (batch := self._gather(link)).packets:
                     self._write(batch)
                     for packet in batch.packets:
                         link.acknowledge(*packet)
                     heard_at = time.monotonic()
-                elif not topics and time.monotonic() - heard_at > _DRAINED_SECONDS:
+                self._check_subscriptions(link, quiet_seconds := time.monotonic() - heard_at)
+                # A backlog may come before the broker's answer, and shows a subscription as well.
+                if link.unanswered_requests and not batch.packets:
+                    continue
+                if not topics and quiet_seconds > _DRAINED_SECONDS:
                     sessions.remove(self._database, slot)
                     return
-                if time.monotonic() - beat_at > HEARTBEAT_SECONDS:
+                if time.monotonic() >= beat_due:
                     sessions.mark_alive(self._database, slot)
                     on_progress()
-                    beat_at = time.monotonic()
+                    beat_due = time.monotonic() + HEARTBEAT_SECONDS
+
+    def _check_subscriptions(self, link: Connection, quiet_seconds: float) -> None:
+        address = self._broker.address
+        if link.refused_a_subscription:
+            raise BrokerError(f"{address} refused to send {ROOT_TOPIC}/#; check its access rules")
+        if link.unanswered_requests and quiet_seconds > _ANSWER_SECONDS:
+            raise BrokerError(f"{address} did not answer in {_ANSWER_SECONDS:g} s")
 
     def _write(self, batch: Batch) -> None:
         self._unwritten = batch.records
