@@ -54,4 +54,9 @@ def dashboard(config: str | None, mqtt: str | None, demo: bool, **flags: Any) ->
     overrides = {key: os.environ.get(name) or None for name, key in SECRET_VARIABLES.items()}
     overrides |= flags | {"mqtt.url": mqtt, "shared": flags["shared"] or None}
     settings = load_settings(config, {k: v for k, v in overrides.items() if v is not None})
-    serve(settings)
+    if demo:
+        from edgecap_dashboard.demo.run import run_demo
+
+        run_demo(settings)
+    else:
+        serve(settings)

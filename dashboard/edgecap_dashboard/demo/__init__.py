@@ -1,0 +1,1 @@
+"""A made-up town, heard by real nodes and the real model."""

@@ -1,0 +1,63 @@
+"""`edgecap dashboard --demo`."""
+
+import logging
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from edgecap.errors import EdgecapError
+from edgecap_dashboard import times
+from edgecap_dashboard.demo.history import replay_day, split_by_scene
+from edgecap_dashboard.demo.nodes import hear_each_scene, live_node
+from edgecap_dashboard.demo.town import PLACES
+from edgecap_dashboard.service import serve
+from edgecap_dashboard.settings import NotifyConfig, Settings
+from edgecap_dashboard.store.writer import Writer
+from edgecap_dashboard.web.site import Site
+
+log = logging.getLogger("edgecap.dashboard")
+
+HISTORY_DAYS = 14
+
+
+def run_demo(settings: Settings) -> None:
+    """Unless a database is named, nothing is kept. Nobody is notified of made-up alerts."""
+    if settings.mqtt.url:
+        raise EdgecapError("the demo runs a broker of its own; leave out --mqtt and EDGECAP_MQTT")
+    with tempfile.TemporaryDirectory(prefix="edgecap-", ignore_cleanup_errors=True) as folder:
+        db = settings.db or str(Path(folder) / "demo.sqlite")
+        settings = msgspec.structs.replace(settings, db=db, notify=NotifyConfig())
+        serve(settings, partial(_town, Path(folder)))
+
+
+@contextmanager
+def _town(folder: Path, site: Site) -> Iterator[None]:
+    with ExitStack() as stack:
+        for place in PLACES:
+            stack.enter_context(live_node(folder, place, site.settings.mqtt))
+        stopping = threading.Event()
+        history = threading.Thread(
+            target=_write_history, args=(folder, site, stopping), name="demo"
+        )
+        history.start()
+        stack.callback(history.join)
+        stack.callback(stopping.set)
+        yield
+
+
+def _write_history(folder: Path, site: Site, stopping: threading.Event) -> None:
+    """The newest day first, since that is what the pages show first."""
+    now, writer = times.now(), Writer(site.database)
+    hearings = split_by_scene(hear_each_scene(folder))
+    for back in range(HISTORY_DAYS + 1):
+        day = (now // times.DAY - back) * times.DAY
+        for place in PLACES:
+            if stopping.is_set():
+                return
+            writer.write(list(replay_day(place, hearings, day, now, site.settings.zone)))
+    log.info("the demo's %d days of history are in", HISTORY_DAYS)

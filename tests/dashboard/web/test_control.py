@@ -1,0 +1,86 @@
+"""Commanding a real node from its page."""
+
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.rig.command import Command
+from tests.rig.dashboard import health, publish, status
+
+USERS = """
+users = [
+  {username = "ada", password = "one", role = "operator"},
+  {username = "vic", password = "two"},
+]
+"""
+OPERATOR, VIEWER = ("ada", "one"), ("vic", "two")
+
+
+@pytest.fixture
+def node(broker, tmp_path):
+    """It listens to a pipe on which nothing comes, which costs no time."""
+    config = tmp_path / "node.toml"
+    config.write_text(
+        "node = 'porch'\ncontrol = {enabled = true}\nhealth = {source_timeout = 600}\n"
+        "alerts = [{event = 'Dog', name = 'kennel', score = 0.7}]"
+    )
+    command = Command(
+        "listen", "-", "--config", config, "--mqtt", broker.url, stdin=subprocess.PIPE
+    )
+    yield command
+    command.kill()
+
+
+def test_an_operator_commands_a_node_and_a_viewer_cannot(node, dashboard, broker, visit):
+    board = dashboard("--mqtt", broker.url, config=USERS)
+    board.http.auth = VIEWER
+    board.wait_until(lambda: [n for n in board.all("nodes") if n["health"]])
+
+    def control():
+        return board.get("nodes/porch")["health"]["control"]
+
+    def open_as(login):
+        credentials = dict(zip(("username", "password"), login, strict=True))
+        return visit(board, "/nodes/porch", http_credentials=credentials)
+
+    def command(name, login=OPERATOR, **body):
+        return board.http.post(f"/api/nodes/{name}/command", json=body, auth=login)
+
+    watching = open_as(VIEWER)
+    expect(watching.locator("#state")).to_have_text("Listening")
+    expect(watching.locator("#control")).to_be_hidden()
+    assert command("porch", VIEWER, action="pause").status_code == 403
+    assert control()["last_command"] is None
+
+    page = open_as(OPERATOR)
+    page.get_by_role("button", name="Pause").click()
+    expect(watching.locator("#state")).to_have_text("Paused")
+    page.get_by_role("button", name="Resume").click()
+    expect(watching.locator("#state")).to_have_text("Listening")
+    assert "ada tells porch to pause" in board.log
+
+    page.get_by_text("Settings and alert rules").click()
+    page.get_by_label("Seconds between captions").fill("5")
+    page.get_by_role("button", name="Add a rule").click()
+    page.get_by_label("Sensitivity").last.select_option("high")
+    page.get_by_label("Sound", exact=True).last.fill("Sirenn")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.get_by_role("status")).to_contain_text("did you mean")
+    page.get_by_label("Sound", exact=True).last.fill("Siren")
+    page.get_by_role("button", name="Apply").click()
+    board.wait_until(lambda: control()["hop"] == 5)
+    assert control()["alerts"] == [
+        {"event": "Dog", "name": "kennel", "score": 0.7},
+        {"event": "Siren", "sensitivity": "high"},
+    ]
+    page.get_by_role("button", name="Back to its config").click()
+    board.wait_until(lambda: control()["hop"] == 2)
+
+    assert command("porch", action="set", settings={"path": "x"}).status_code == 400
+    assert command("porch", action="reboot").status_code == 400
+    assert command("+", action="pause").status_code == 400
+    publish(broker.url, [status("offline"), health()])
+    assert command("n1", action="pause").status_code == 504
+    page.goto("/nodes/n1")
+    expect(page.locator("#control")).to_contain_text("only while it is online")
