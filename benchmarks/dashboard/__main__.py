@@ -16,14 +16,14 @@ PARTS = ("recording", "queries")
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--postgresql", is_flag=True, help="Use a private PostgreSQL in place of SQLite.")
 @click.option("--nodes", default=1000)
-@click.option("--backlog", default=60_000, help="Captions that wait as the dashboard starts.")
+@click.option("--processes", default=1, help="More than one share the recording.")
 @click.option("--kills", default=20)
 @click.option("--captions", multiple=True, default=[1_000_000, 10_000_000], help="Sizes to query.")
 def main(
     parts: tuple[str, ...],
     postgresql: bool,
     nodes: int,
-    backlog: int,
+    processes: int,
     kills: int,
     captions: tuple[int, ...],
 ) -> None:
@@ -34,10 +34,10 @@ def main(
             if postgresql:
                 location = stage.stack.enter_context(closing(Postgres())).start().new_database()
             if part == "recording":
-                rows = list(recording.measure(stage, location, nodes, backlog, kills))
+                rows = list(recording.measure(stage, location, nodes, kills, processes))
             else:
                 rows = list(queries.measure(stage, location, nodes, sorted(captions)))
-        click.echo(f"## {part} ({os.cpu_count()} cores, load {os.getloadavg()[1]:.1f})\n")
+        click.echo(f"## {part} ({os.cpu_count()} cores)\n")
         for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]):
             click.echo(f"| {' | '.join(map(str, row))} |")
         click.echo()

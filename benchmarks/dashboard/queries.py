@@ -1,5 +1,6 @@
 """How long the API takes as the database grows, and how large it is."""
 
+import os
 import re
 import statistics
 import time
@@ -96,10 +97,11 @@ def _time_requests(stage: Testbed, location: str) -> dict[str, str]:
         seconds, cpu_before = [], cpu_seconds(board.process) + postgres_cpu_seconds()
         for _ in range(_RUNS):
             began = time.perf_counter()
-            board.get(route, **parameters)
+            answer = board.get(route, **parameters)
             seconds.append(time.perf_counter() - began)
         cpu = (cpu_seconds(board.process) + postgres_cpu_seconds() - cpu_before) / _RUNS
-        results[name] = f"{statistics.median(seconds) * 1000:,.0f} ms ({cpu * 1000:,.0f})"
+        found = f", {len(answer['items']):,} found" if "items" in answer else ""
+        results[name] = f"{statistics.median(seconds) * 1000:,.0f} ms ({cpu * 1000:,.0f}){found}"
     began, day = time.perf_counter(), {"format": "csv", "node": "busy-0", **_period(24)}
     with board.http.stream("GET", "/api/captions", params=day) as response:
         lines = sum(1 for _ in response.iter_lines())
@@ -108,5 +110,6 @@ def _time_requests(stage: Testbed, location: str) -> dict[str, str]:
     )
     peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{board.process.pid}/status").read_text())
     results["Most memory"] = f"{int(peak[0]) * 1024 / 1e6:.0f} MB"
+    results["Load"] = f"{os.getloadavg()[0]:.1f}"
     board.stop()
     return results
