@@ -176,15 +176,6 @@ class Connection:
         """In a kept session, the broker holds each message until this is called."""
         self._client.ack(message_id, qos)
 
-    def unsubscribe(self, topics: list[str]) -> None:
-        """Waits for the broker's answer."""
-        answered: list[bool] = []
-        self._client.on_unsubscribe = lambda *_: answered.append(True)
-        self._client.unsubscribe(topics)
-        deadline = time.monotonic() + _CONNECT_SECONDS
-        while not answered:
-            self._poll_until(deadline)
-
     def change_subscriptions(self, add: list[str], remove: list[str]) -> None:
         """Does not wait, since in a kept session the answers may come behind a long backlog."""
         if add:
