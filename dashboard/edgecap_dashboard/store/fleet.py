@@ -32,10 +32,17 @@ def list_nodes(database: Database, silent_after: float, only: str = "") -> list[
     ]
     silent_before = times.rfc_3339(times.now() - round(silent_after * times.SECOND))
     for node in found:
-        node["silent"] = node["state"] != "retired" and node["last_message"] < silent_before
+        expected = node["state"] != "retired" and not node["replayed"]
+        node["silent"] = expected and node["last_message"] < silent_before
         node["trouble"] = node["state"] == "offline" or node["silent"] or bool(node["problems"])
     found = [node for node in found if only or node["state"] != "retired"]
     return sorted(found, key=lambda node: (not node["trouble"], node["node"].casefold()))
+
+
+def node_names(database: Database) -> set[str]:
+    """Of all that were ever heard."""
+    with database.reading() as link:
+        return set(link.scalars(select(sources.c.node).union(select(nodes.c.node))))
 
 
 def list_changes(database: Database, node: str) -> list[Item]:
@@ -117,6 +124,8 @@ def _describe(state: Item, totals: list[Any], latest: dict[tuple[str, str], Item
     return {
         "node": name,
         "state": state["state"],
+        # `edgecap replay` sends neither status nor health, and a running node sends both.
+        "replayed": state["state"] == "unknown" and report is None,
         "boot": state.get("boot"),
         "last_message": times.rfc_3339(max([state["arrived_ms"], *(t.arrived_ms for t in totals)])),
         "paused": bool(report and current and (report.get("control") or {}).get("paused")),

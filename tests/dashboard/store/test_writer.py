@@ -96,6 +96,15 @@ def test_nodes_in_trouble_come_first_and_a_retired_one_is_left_out(site):
     assert feature["geometry"] == {"type": "Point", "coordinates": [-0.1, 51.5]}
 
 
+def test_a_place_that_only_had_recordings_replayed_never_goes_silent(open_site, monkeypatch):
+    site = open_site()
+    site.record(caption(0, node="card"), status(node="live"), caption(0, node="live"))
+    later = times.now() + times.HOUR
+    monkeypatch.setattr(times, "now", lambda: later)
+    found = [(n["node"], n["replayed"], n["silent"], n["trouble"]) for n in site.items("nodes")]
+    assert found == [("live", False, True, True), ("card", True, False, False)]
+
+
 def test_retained_status_and_health_are_recorded_once(site):
     for _ in range(2):
         site.record(status(), health(problems=["x"]))

@@ -83,7 +83,7 @@ export class ControlPanel {
     const reported = JSON.stringify([node.state, node.health?.control]);
     if (reported === this.reported || site.role !== "operator") return;
     this.reported = reported;
-    if (node.state === "offline") return this.explain("A node takes commands only while it is online.");
+    if (node.state === "offline" || node.replayed) return this.explain("A node takes commands only while it is online.");
     if (!node.health?.control) return this.explain("This node takes no commands. To allow them, set enabled = true under [control] in its config.");
     this.draw(node.health.control);
   }

@@ -13,6 +13,7 @@ export const notice = (tone, ...text) => html("p", { class: `notice ${tone}` }, 
 
 export function stateBadge(node) {
   if (node.state === "retired") return badge("plain", "Retired");
+  if (node.replayed) return badge("plain", "Recordings");
   if (node.state === "offline") return badge("bad", "Offline");
   if (node.silent) return badge("bad", "Silent");
   if (node.trouble) return badge("bad", "Needs attention");
