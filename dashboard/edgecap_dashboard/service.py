@@ -31,6 +31,8 @@ def serve(settings: Settings, demo: Callable[[Site], AbstractContextManager] | N
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         listener = stack.enter_context(_listen(settings.host, settings.port))
+        # Before a built-in broker, which drops what it gets until the recording has subscribed.
+        database = stack.enter_context(closing(Database(settings.database)))
         if settings.mqtt.url is None:
             from edgecap_dashboard.own_broker import own_broker
 
@@ -38,12 +40,11 @@ def serve(settings: Settings, demo: Callable[[Site], AbstractContextManager] | N
             mqtt = stack.enter_context(own_broker(settings, 0) if demo else own_broker(settings))
             settings = msgspec.structs.replace(settings, mqtt=mqtt)
         broker = Broker(settings.mqtt)
-        database = stack.enter_context(closing(Database(settings.database)))
         recording = Recording(settings, database, broker)
         site = Site(settings, database, broker, lambda: recording.problem, demo is not None)
-        app = make_app(site)
         log.info("recording %s in %s", broker.address, database.description)
         stack.enter_context(recording.running())
+        app = make_app(site)
         if demo:
             while recording.problem:
                 time.sleep(0.1)

@@ -1,4 +1,4 @@
-"""Real `edgecap listen` processes, which hear the scenes."""
+"""Real `edgecap listen` and `edgecap replay` processes, which hear the scenes."""
 
 import json
 import os
@@ -33,8 +33,10 @@ def hear_each_scene(folder: Path) -> list[dict[str, Any]]:
     """All that a node says of the scenes, played one after another in the order of their table."""
     recording = folder / "scenes.wav"
     recording.write_bytes(as_wav(b"".join(as_pcm(mix_scene(name)) for name in SCENE_LEVELS)))
-    options = ("--fast", "--format=json", "--print=caption,alert,detection,levels")
-    with _listen(folder, "scenes", str(recording), {}, *options, stdout=subprocess.PIPE) as node:
+    # On a whole second, so that each second's level belongs to one scene.
+    replay = ("replay", str(recording), "--start=2026-01-01T00:00:00Z")
+    printing = ("--format=json", "--print=caption,alert,detection,levels")
+    with _run_node(folder, "scenes", {}, *replay, *printing, stdout=subprocess.PIPE) as node:
         printed, _ = node.communicate()
     if node.returncode:
         raise EdgecapError(f"the demo's node failed: {_last_logged(folder, 'scenes')}")
@@ -52,23 +54,25 @@ def live_node(folder: Path, place: Place, mqtt: MqttConfig) -> Iterator[None]:
         **{f"mqtt.{k}": v for k, v in msgspec.structs.asdict(mqtt).items() if v},
     }
     sound = [as_pcm(mix_scene(name)[: SOUND_SECONDS * RATE]) for name in place.live_scenes]
-    with _listen(folder, place.node, "-", settings, "--quiet", stdin=subprocess.PIPE) as node:
+    with _run_node(
+        folder, place.node, settings, "listen", "--quiet", stdin=subprocess.PIPE
+    ) as node:
         threading.Thread(target=_play, args=(b"".join(sound), node.stdin), daemon=True).start()
         yield
 
 
 @contextmanager
-def _listen(
-    folder: Path, name: str, source: str, settings: dict[str, Any], *flags: str, **streams: Any
+def _run_node(
+    folder: Path, name: str, settings: dict[str, Any], *arguments: str, **streams: Any
 ) -> Iterator["subprocess.Popen[bytes]"]:
     config = folder / f"{name}.toml"
     lines = [
         *(f"{k} = {_toml(v)}" for k, v in {"node": name, "state_dir": name, **settings}.items()),
-        f"sources = [{{name = 'mic', input = {_toml(source)}, calibration_db = {CALIBRATION_DB}}}]",
+        f"sources = [{{name = 'mic', input = '-', calibration_db = {CALIBRATION_DB}}}]",
         "alerts = [{event = 'Siren', sensitivity = 'normal'}]",
     ]
     config.write_text("\n".join(lines), encoding="utf-8")
-    command = [sys.executable, "-m", "edgecap", "listen", f"--config={config}", *flags]
+    command = [sys.executable, "-m", "edgecap", *arguments, f"--config={config}"]
     # The user's own settings could send these nodes to a real broker.
     environment = {k: v for k, v in os.environ.items() if not k.startswith("EDGECAP_")}
     with (

@@ -4,35 +4,50 @@ import logging
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from edgecap.errors import EdgecapError
+from edgecap.text import faults
 from edgecap_dashboard import times
 from edgecap_dashboard.demo.history import replay_day, split_by_scene
 from edgecap_dashboard.demo.nodes import hear_each_scene, live_node
 from edgecap_dashboard.demo.town import PLACES
 from edgecap_dashboard.service import serve
 from edgecap_dashboard.settings import NotifyConfig, Settings
+from edgecap_dashboard.store import fleet
+from edgecap_dashboard.store.database import Database
 from edgecap_dashboard.store.writer import Writer
 from edgecap_dashboard.web.site import Site
 
 log = logging.getLogger("edgecap.dashboard")
 
 HISTORY_DAYS = 14
+_STOP_SECONDS = 5.0
 
 
 def run_demo(settings: Settings) -> None:
     """Unless a database is named, nothing is kept. Nobody is notified of made-up alerts."""
     if settings.mqtt.url:
         raise EdgecapError("the demo runs a broker of its own; leave out --mqtt and EDGECAP_MQTT")
+    if settings.db:
+        _refuse_real_records(settings.db)
     with tempfile.TemporaryDirectory(prefix="edgecap-", ignore_cleanup_errors=True) as folder:
         db = settings.db or str(Path(folder) / "demo.sqlite")
         settings = msgspec.structs.replace(settings, db=db, notify=NotifyConfig())
         serve(settings, partial(_town, Path(folder)))
+
+
+def _refuse_real_records(location: str) -> None:
+    with closing(Database(location)) as database:
+        if fleet.node_names(database) - {place.node for place in PLACES}:
+            raise EdgecapError(
+                f"{database.description} has real nodes, and the demo would add made-up ones; "
+                "leave out --db and EDGECAP_DB, or name a new file"
+            )
 
 
 @contextmanager
@@ -41,13 +56,20 @@ def _town(folder: Path, site: Site) -> Iterator[None]:
         for place in PLACES:
             stack.enter_context(live_node(folder, place, site.settings.mqtt))
         stopping = threading.Event()
-        history = threading.Thread(
-            target=_write_history, args=(folder, site, stopping), name="demo"
-        )
+        history = threading.Thread(target=_try_history, args=(folder, site, stopping), name="demo")
         history.start()
         stack.callback(history.join)
         stack.callback(stopping.set)
         yield
+
+
+def _try_history(folder: Path, site: Site, stopping: threading.Event) -> None:
+    try:
+        _write_history(folder, site, stopping)
+    except Exception as error:
+        # Ctrl-C reaches the node that hears the scenes before it stops this process.
+        if not stopping.wait(_STOP_SECONDS):
+            log.error("the demo has no history: %s", faults.describe(error), exc_info=error)
 
 
 def _write_history(folder: Path, site: Site, stopping: threading.Event) -> None:
