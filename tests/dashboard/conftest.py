@@ -1,6 +1,8 @@
 """Both kinds of database, behind the API in this process or behind the real command."""
 
+import re
 from itertools import count
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -16,6 +18,8 @@ from edgecap_dashboard.web.app import make_app
 from edgecap_dashboard.web.site import Site
 from tests.rig.dashboard import Dashboard
 from tests.rig.postgres import Postgres
+
+MANUAL = Path(__file__).parents[2] / "docs" / "operating" / "dashboard.md"
 
 
 class LocalSite:
@@ -54,6 +58,15 @@ def location(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "city.sqlite")
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def guarded_broker(idle_broker):
+    """A Mosquitto with the manual's access rules. Gives its URL for a user."""
+    idle_broker.require_login(**dict.fromkeys(("n1", "porch", "dashboard"), "secret"))
+    idle_broker.set_access(re.search(r"edgecap.acl\n(.*?)```", MANUAL.read_text(), re.S)[1])
+    url = idle_broker.start().url
+    return lambda user: url.replace("//", f"//{user}:secret@")
 
 
 @pytest.fixture

@@ -92,23 +92,26 @@ def test_a_second_process_stands_by_and_takes_over(dashboard, broker, location):
 
 
 def test_processes_share_the_recording_and_empty_the_session_of_one_that_left(
-    dashboard, broker, postgres
+    dashboard, guarded_broker, postgres
 ):
-    publish(broker.url, [status(), health()])
+    as_node, as_dashboard = map(guarded_broker, ("n1", "dashboard"))
+    publish(as_node, [status(), health()])
     url = postgres.new_database()
-    first, second = (dashboard("--mqtt", broker.url, "--db", url, "--shared") for _ in range(2))
+    first, second = (dashboard("--mqtt", as_dashboard, "--db", url, "--shared") for _ in range(2))
     [node] = second.wait_for("nodes")
     assert node["state"] == "online"
-    publish(broker.url, map(caption, range(400)))
-    assert_has_each_once(second, 400)
-    first.kill()
-    publish(broker.url, [*map(caption, range(400, 600)), status("offline")])
-    assert_has_each_once(second, 600)
+    with ThreadPoolExecutor(1) as pool:
+        sending = pool.submit(publish, as_node, map(caption, range(1500)))
+        second.wait_for("captions")
+        first.kill()
+        sending.result()
+    publish(as_node, [*map(caption, range(1500, 1600)), status("offline")])
+    assert_has_each_once(second, 1600)
     second.wait_until(lambda: second.get("nodes/n1")["state"] == "offline")
     with closing(Database(url)) as database:
         second.wait_until(lambda: sorted(sessions.idle_seconds(database)) == [0, 2])
-    publish(broker.url, map(caption, range(600, 620)))
-    assert_has_each_once(second, 620)
+    publish(as_node, map(caption, range(1600, 1620)))
+    assert_has_each_once(second, 1620)
 
 
 def test_a_real_node_needs_only_the_built_in_brokers_address(dashboard, clips, tmp_path):

@@ -5,6 +5,9 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
+from edgecap.config import MqttConfig
+from edgecap.mqtt.commands import make_command, send_command
+from edgecap.mqtt.connection import Broker, BrokerError
 from tests.rig.command import Command
 from tests.rig.dashboard import health, publish, status
 
@@ -18,7 +21,7 @@ OPERATOR, VIEWER = ("ada", "one"), ("vic", "two")
 
 
 @pytest.fixture
-def node(broker, tmp_path):
+def node(guarded_broker, tmp_path):
     """It listens to a pipe on which nothing comes, which costs no time."""
     config = tmp_path / "node.toml"
     config.write_text(
@@ -26,14 +29,14 @@ def node(broker, tmp_path):
         "alerts = [{event = 'Dog', name = 'kennel', score = 0.7}]"
     )
     command = Command(
-        "listen", "-", "--config", config, "--mqtt", broker.url, stdin=subprocess.PIPE
+        "listen", "-", "--config", config, "--mqtt", guarded_broker("porch"), stdin=subprocess.PIPE
     )
     yield command
     command.kill()
 
 
-def test_an_operator_commands_a_node_and_a_viewer_cannot(node, dashboard, broker, visit):
-    board = dashboard("--mqtt", broker.url, config=USERS)
+def test_an_operator_commands_a_node_and_a_viewer_cannot(node, dashboard, guarded_broker, visit):
+    board = dashboard("--mqtt", guarded_broker("dashboard"), config=USERS)
     board.http.auth = VIEWER
     board.wait_until(lambda: [n for n in board.all("nodes") if n["health"]])
 
@@ -51,6 +54,10 @@ def test_an_operator_commands_a_node_and_a_viewer_cannot(node, dashboard, broker
     expect(watching.locator("#state")).to_have_text("Listening")
     expect(watching.locator("#control")).to_be_hidden()
     assert command("porch", VIEWER, action="pause").status_code == 403
+    with pytest.raises(BrokerError, match="Not authorized"):
+        send_command(
+            Broker(MqttConfig(url=guarded_broker("n1"))), make_command("porch", "pause"), 5
+        )
     assert control()["last_command"] is None
 
     page = open_as(OPERATOR)
@@ -80,7 +87,7 @@ def test_an_operator_commands_a_node_and_a_viewer_cannot(node, dashboard, broker
     assert command("porch", action="set", settings={"path": "x"}).status_code == 400
     assert command("porch", action="reboot").status_code == 400
     assert command("+", action="pause").status_code == 400
-    publish(broker.url, [status("offline"), health()])
+    publish(guarded_broker("n1"), [status("offline"), health()])
     assert command("n1", action="pause").status_code == 504
     page.goto("/nodes/n1")
     expect(page.locator("#control")).to_contain_text("only while it is online")
