@@ -8,16 +8,22 @@ from edgecap.errors import EdgecapError
 
 if TYPE_CHECKING:
     from edgecap.captioner import Captioner
-    from edgecap.results import Caption, Event
+    from edgecap.results import Caption, Detection, Event
     from edgecap.stream import Stream
 
 # As it loads, ONNX Runtime would store a device id and start sending usage data to its maker.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__all__ = ["Caption", "Captioner", "EdgecapError", "Event", "Stream"]
+__all__ = ["Caption", "Captioner", "Detection", "EdgecapError", "Event", "Stream"]
 
 # Imported on first use, so that commands which run no model start without numpy.
-_MODULES = {"Caption": "results", "Captioner": "captioner", "Event": "results", "Stream": "stream"}
+_MODULES = {
+    "Caption": "results",
+    "Captioner": "captioner",
+    "Detection": "results",
+    "Event": "results",
+    "Stream": "stream",
+}
 
 
 def __getattr__(name: str) -> type:

@@ -1,4 +1,4 @@
-"""The Python API: captions for clips and for streams."""
+"""The Python API: captions for clips and for streams, and detections."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from edgecap.acoustics.detector import detect
 from edgecap.audio.arrays import as_mono
 from edgecap.audio.losses import LostAudio
-from edgecap.audio.loudness import MAX_SAMPLE
-from edgecap.audio.pcm import SAMPLE_RATES, Resampler
+from edgecap.audio.loudness import repaired
+from edgecap.audio.pcm import SAMPLE_RATES, Block, resampled
 from edgecap.errors import EdgecapError
 from edgecap.inference.backends import BACKENDS, PRECISIONS, choose_precision, open_backend
 from edgecap.inference.backends.base import Backend
@@ -21,13 +22,16 @@ from edgecap.inference.describers.base import Settings
 from edgecap.inference.describers.selecting import SelectingDescriber
 from edgecap.inference.engine import MAX_CLIP_SECONDS, Engine
 from edgecap.inference.features import Floats
-from edgecap.results import Caption
+from edgecap.results import Caption, Detection
 from edgecap.stream import Stream
 
 WINDOW_SECONDS = (0.5, 120)
 MIN_HOP_SECONDS = 0.1
 MAX_BEAM = 32
 MAX_THREADS = 256
+
+# A file, an array or chunks.
+Audio = str | PathLike[str] | Iterable[ArrayLike]
 
 
 class Captioner:
@@ -87,6 +91,7 @@ class Captioner:
                 "Use `edgecap pull --commercial` to give it a tagger."
             )
         self._engine = Engine(backend, graphs, bundle.manifest, settings)
+        self.can_detect = self._engine.can_detect
         describer = self._engine.describer
         if isinstance(describer, SelectingDescriber) and describer.tagger:
             self.backend_reason += f"; its tagger runs on {describer.tagger.backend}"
@@ -96,26 +101,40 @@ class Captioner:
     ) -> Caption:
         """One caption for a file or an array of up to 30 s. An array's rate defaults to ours."""
         if isinstance(audio, str | PathLike):
-            with closing(self._read(audio)) as chunks:
+            with closing(self._resampled(audio, None)) as chunks:
                 return self._caption_clip(chunks, str(audio))
-        return self._caption_clip(self._conform([audio], sample_rate), "The audio")
+        return self._caption_clip(self._resampled([audio], sample_rate), "The audio")
 
-    def stream(
-        self, chunks: str | PathLike[str] | Iterable[ArrayLike], sample_rate: int | None = None
-    ) -> Iterator[Caption]:
+    def stream(self, chunks: Audio, sample_rate: int | None = None) -> Iterator[Caption]:
         """Captions a file or chunks at each hop, as soon as it is complete, and then the tail."""
-        if isinstance(chunks, str | PathLike):
-            chunks, sample_rate = self._read(chunks), None
-        elif isinstance(chunks, np.ndarray):
-            chunks = [chunks]
         stream = self.open_stream()
         try:
-            for samples in self._conform(chunks, sample_rate):
+            for samples in self._resampled(chunks, sample_rate):
                 yield from stream.push(samples)
         except LostAudio:
             yield from stream.finish()
             raise
         yield from stream.finish()
+
+    def detect(
+        self,
+        audio: Audio,
+        sample_rate: int | None = None,
+        *,
+        starts: bool = False,
+    ) -> Iterator[Detection]:
+        """Each sound in a file, an array or chunks, as it ends. With `starts`, as it starts too."""
+        news = self.detect_blocks(self._blocks(audio, sample_rate))
+        return (detection for detection in news if starts or detection.end is not None)
+
+    def detect_blocks(self, blocks: Iterable[Block]) -> Iterator[Detection]:
+        """For the commands, which read audio themselves. Gives starts and ends."""
+        if not self.can_detect:
+            raise EdgecapError(
+                f"The model {self.model_name} writes captions but cannot detect single sounds. "
+                "Use the packaged model or a pulled one, or export a small model's run again."
+            )
+        return detect(self._engine.hearing(self._engine.new_state()), blocks)
 
     def open_stream(self) -> Stream:
         """A stream for callers that push audio as it arrives."""
@@ -124,13 +143,6 @@ class Captioner:
     def warm_up(self) -> None:
         """Do now what the first clip longer than the window would: on TensorRT, build engines."""
         self._engine.warm_up()
-
-    def _read(self, path: str | PathLike[str]) -> Generator[Floats, None, None]:
-        from edgecap.audio.decoding import (
-            read_chunks,  # PyAV is slow to import, and arrays do not need it.
-        )
-
-        yield from read_chunks(Path(path), self.sample_rate)
 
     def _caption_clip(self, chunks: Iterable[Floats], name: str) -> Caption:
         pieces, length = [], 0
@@ -146,17 +158,22 @@ class Captioner:
             raise EdgecapError(f"{name} holds no samples. Give a recording.")
         return self._engine.caption_clip(np.concatenate(pieces))
 
-    def _conform(self, chunks: Iterable[ArrayLike], sample_rate: int | None) -> Iterator[Floats]:
-        if sample_rate is None or sample_rate == self.sample_rate:
-            yield from map(as_mono, chunks)
+    def _resampled(self, audio: Audio, sample_rate: int | None) -> Generator[Floats, None, None]:
+        with closing(self._blocks(audio, sample_rate)) as blocks:
+            yield from resampled(blocks, self.sample_rate)
+
+    def _blocks(self, audio: Audio, sample_rate: int | None) -> Generator[Block, None, None]:
+        if isinstance(audio, str | PathLike):
+            # PyAV is slow to import, and arrays do not need it.
+            from edgecap.audio.decoding import read_blocks
+
+            yield from read_blocks(Path(audio))
             return
-        _check_range("sample_rate", sample_rate, SAMPLE_RATES[0], SAMPLE_RATES[-1], unit=" Hz")
-        resampler = Resampler(self.sample_rate)
-        for samples in map(as_mono, chunks):
+        rate = self.sample_rate if sample_rate is None else sample_rate
+        _check_range("sample_rate", rate, SAMPLE_RATES[0], SAMPLE_RATES[-1], unit=" Hz")
+        for samples in map(as_mono, [audio] if isinstance(audio, np.ndarray) else audio):
             # One bad sample would spread through the resampler's filter.
-            clean = np.nan_to_num(samples, posinf=0, neginf=0).clip(-MAX_SAMPLE, MAX_SAMPLE)
-            yield resampler.push(clean, sample_rate)
-        yield resampler.flush()
+            yield Block(repaired(samples), rate)
 
 
 def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:

@@ -29,3 +29,21 @@ class Caption:
     level_dbfs: float
     # The sounds that `text` names, surest first. Each score is the chance that it is there.
     sounds: tuple[Event, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Detection:
+    """One sound, from `start` to `end` in seconds of audio."""
+
+    # Counts a stream's detections from 1, and pairs an end with its start.
+    number: int
+    start: float
+    # None while the sound goes on, as are the levels.
+    end: float | None
+    # The score is the chance that it is this sound.
+    event: Event
+    # A sentence about this sound alone, or None if the model could write none.
+    text: str | None
+    # A-weighted levels of all that sounded from `start` to `end`.
+    laeq_dbfs: float | None = None
+    lafmax_dbfs: float | None = None

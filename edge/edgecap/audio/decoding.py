@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from edgecap.audio.channels import AUTOMATIC, Mixer, Warn
-from edgecap.audio.losses import LostAudio, TimestampGaps, UnreadableFile
+from edgecap.audio.losses import TimestampGaps, UnreadableFile
 from edgecap.audio.parts import FileReader, open_part
-from edgecap.audio.pcm import Block, Resampler, Samples
+from edgecap.audio.pcm import Block, Samples, resampled
 from edgecap.audio.track import Track
 
 log = logging.getLogger(__name__)
@@ -28,33 +28,21 @@ def read_audio(path: str | os.PathLike[str], sample_rate: int) -> Samples:
 
 
 def read_chunks(path: str | os.PathLike[str], sample_rate: int) -> Generator[Samples, None, None]:
-    """A file's sound in short chunks, in constant memory.
+    with closing(read_blocks(path)) as blocks:
+        yield from resampled(blocks, sample_rate)
+
+
+def read_blocks(path: str | os.PathLike[str]) -> Generator[Block, None, None]:
+    """A file's sound in short blocks at its own rate, in constant memory.
 
     A damaged file gives all that decodes, and then raises LostAudio. A whole file with a gap in
     its timestamps is only logged.
     """
     warn = partial(log.warning, "%s: %s", path)
-    recording = Recording(path, Mixer(AUTOMATIC, warn), warn)
     try:
-        with closing(recording.blocks()) as blocks:
-            yield from resampled(blocks, sample_rate)
+        yield from Recording(path, Mixer(AUTOMATIC, warn), warn).blocks()
     except TimestampGaps as error:
         log.warning("%s", error)
-
-
-def resampled(blocks: Iterable[Block], sample_rate: int) -> Generator[Samples, None, None]:
-    """Gives the last samples too before it passes LostAudio on."""
-    resampler, loss = Resampler(sample_rate), None
-    try:
-        for samples, rate in blocks:
-            if len(chunk := resampler.push(samples, rate)):
-                yield chunk
-    except LostAudio as error:
-        loss = error
-    if len(tail := resampler.flush()):
-        yield tail
-    if loss:
-        raise loss
 
 
 class Recording:

@@ -40,5 +40,12 @@ def measure(samples: Samples) -> Loudness:
     return Loudness(high - low > SILENT_SWING, float(np.einsum("i,i", centred, centred)))
 
 
+def repaired(samples: Samples) -> Samples:
+    """A copy in which no sample is infinite, NaN or absurdly large."""
+    if -MAX_SAMPLE <= samples.min(initial=0) <= samples.max(initial=0) <= MAX_SAMPLE:
+        return samples.copy()
+    return np.nan_to_num(samples, posinf=0, neginf=0).clip(-MAX_SAMPLE, MAX_SAMPLE)
+
+
 def level_dbfs(energy: float, samples: int) -> float:
     return max(10 * math.log10(energy / samples), LEVEL_FLOOR_DBFS) if energy else LEVEL_FLOOR_DBFS

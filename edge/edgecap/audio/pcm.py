@@ -1,10 +1,13 @@
 """Blocks of mono samples. Kept apart from `decoding`, so that a microphone does not load FFmpeg."""
 
+from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
 import numpy as np
 import soxr
 from numpy.typing import NDArray
+
+from edgecap.audio.losses import LostAudio
 
 Samples = NDArray[np.float32]
 SAMPLE_RATES = range(1_000, 768_001)
@@ -50,6 +53,21 @@ class Resampler:
         if stream is None:
             return nothing
         return stream.resample_chunk(nothing, last=True) + self._offset
+
+
+def resampled(blocks: Iterable[Block], sample_rate: int) -> Generator[Samples, None, None]:
+    """Gives the last samples too before it passes LostAudio on."""
+    resampler, loss = Resampler(sample_rate), None
+    try:
+        for samples, rate in blocks:
+            if len(chunk := resampler.push(samples, rate)):
+                yield chunk
+    except LostAudio as error:
+        loss = error
+    if len(tail := resampler.flush()):
+        yield tail
+    if loss:
+        raise loss
 
 
 def to_float(pcm: NDArray[np.generic]) -> Samples:

@@ -4,8 +4,6 @@ import threading
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from edgecap.audio.loudness import level_dbfs, measure
 from edgecap.inference.backends.base import Backend
 from edgecap.inference.buffer import SampleBuffer
@@ -16,6 +14,8 @@ from edgecap.inference.describers.selecting import SelectingDescriber
 from edgecap.inference.encoder import Encoder
 from edgecap.inference.features import Floats
 from edgecap.inference.framer import Framer
+from edgecap.inference.frames import FrameCache
+from edgecap.inference.hearing import REACH_SECONDS, Hearing
 from edgecap.results import Caption
 
 MAX_CLIP_SECONDS = 30.0
@@ -29,8 +29,8 @@ class StreamState:
 
     # The describer's own.
     history: Any
-    # The previous window's frames, which stop before `end_frame`.
-    frames: Floats
+    frames: FrameCache
+    # The previous window stopped before this frame.
     end_frame: int = 0
 
 
@@ -60,14 +60,21 @@ class Engine:
         self.describer = open_describer(backend, graphs, manifest, settings)
         self.describer.reserve(self._window_frames)
 
-    def new_state(self) -> StreamState:
-        frames = np.empty((0, self.manifest.frame_width), np.float32)
-        return StreamState(self.describer.new_history(), frames)
+    @property
+    def can_detect(self) -> bool:
+        return isinstance(self.describer, SelectingDescriber)
 
-    def new_buffer(self, start: int = 0) -> SampleBuffer:
-        """Long enough for a window with its context, and for the next hop."""
-        keep = self.window_samples + self.hop_samples + self.framer.context_samples
-        return SampleBuffer(keep, start)
+    def new_state(self, start: int = 0) -> StreamState:
+        """Its buffer holds what a window or a detector reaches back to, and the next hop."""
+        reach = max(self.window_samples, round(REACH_SECONDS * self.sample_rate))
+        keep = reach + self.hop_samples + self.framer.context_samples
+        return self._state_of(SampleBuffer(keep, start), keep)
+
+    def hearing(self, state: StreamState) -> Hearing:
+        """For an engine that `can_detect`."""
+        assert isinstance(self.describer, SelectingDescriber)
+        rate, least = self.sample_rate, self.settings.min_confidence
+        return Hearing(self.describer, self.lock, state.frames, self.framer, rate, least)
 
     def caption_clip(self, samples: Floats) -> Caption:
         buffer = _whole(samples)
@@ -86,19 +93,21 @@ class Engine:
         count = self.framer.frames_by(buffer, buffer.end)
         capacity = self._window_frames if count <= self._window_frames else self._clip_frames
         self.describer.reserve(capacity)
-        return self._advance(buffer, self.new_state(), 0, count), capacity
+        return self._state_of(buffer, buffer.end).frames.window(0, count, count), capacity
 
-    def caption_window(
-        self, buffer: SampleBuffer, state: StreamState, start: int, end: int, level: float
-    ) -> Caption:
+    def caption_window(self, state: StreamState, start: int, end: int, level: float) -> Caption:
+        buffer = state.frames.buffer
         end_frame = self.framer.frames_by(buffer, end)
         if not end_frame:
             # The stream is younger than one frame, so there is nothing to keep yet.
             return self.caption_clip(buffer.view(start, end))
         capacity = self._window_frames
         first_frame = max(min(self.framer.frames_in(start), end_frame - 1), end_frame - capacity)
+        # A hop that is shorter than a frame may bring none, yet the sound has not stopped.
+        recent = max(end_frame - max(state.end_frame, first_frame), 1)
+        state.end_frame = end_frame
         with self.lock:
-            window = self._advance(buffer, state, first_frame, end_frame)
+            window = state.frames.window(first_frame, end_frame, recent)
             description = self.describer.describe(window, state.history, capacity)
         return self._caption(start, end, level, description)
 
@@ -110,17 +119,12 @@ class Engine:
         with self.lock:
             self.describer.reserve(self._clip_frames)
 
-    def _advance(self, buffer: SampleBuffer, state: StreamState, first: int, end: int) -> Window:
-        """Encodes only the frames that the previous window lacked."""
-        kept = max(state.end_frame - first, 0)
-        frames = np.empty((end - first, self.manifest.frame_width), np.float32)
-        frames[:kept] = state.frames[len(state.frames) - kept :]
-        if self._encoder:
-            self._encoder.encode(buffer, first + kept, frames[kept:])
-        state.frames, state.end_frame = frames, end
-        size = self.framer.frame_samples
-        # A hop that is shorter than a frame may bring none, yet the sound has not stopped.
-        return Window(frames, max(len(frames) - kept, 1), buffer.view(first * size, end * size))
+    def _state_of(self, buffer: SampleBuffer, keep: int) -> StreamState:
+        framer, width = self.framer, self.manifest.frame_width
+        frames = FrameCache(
+            buffer, self._encoder, framer.frame_samples, width, framer.frames_in(keep) + 1
+        )
+        return StreamState(self.describer.new_history(), frames)
 
     def _caption(self, start: int, end: int, level: float, said: Description) -> Caption:
         rate = self.sample_rate

@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from edgecap.audio.channels import Mixer, Warn
-from edgecap.audio.decoding import Recording, resampled
+from edgecap.audio.decoding import Recording
 from edgecap.audio.folders import describe_skipped, walk
 from edgecap.audio.losses import LostAudio, RecordingError
-from edgecap.audio.pcm import Samples
+from edgecap.audio.pcm import Samples, resampled
 from edgecap.audio.sources.base import Blocks
 from edgecap.audio.sources.stdin import StandardInput
 from edgecap.captioner import Captioner

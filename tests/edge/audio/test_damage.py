@@ -13,9 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecap.audio.channels import AUTOMATIC, Mixer
-from edgecap.audio.decoding import Recording, read_audio, resampled
+from edgecap.audio.decoding import Recording, read_audio
 from edgecap.audio.headers import ogg_links
 from edgecap.audio.losses import Losses, LostAudio
+from edgecap.audio.pcm import resampled
 from edgecap.audio.sources.stdin import StandardInput
 from tests.rig.sounds import RATE, write_wav
 
