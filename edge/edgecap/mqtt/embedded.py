@@ -19,7 +19,7 @@ def embedded_broker(
 
     Port 0 is a free one. `plugins` are amqtt's, and without them anybody may connect.
     """
-    for chatty in ("amqtt", "transitions"):
+    for chatty in ("amqtt", "asyncio", "transitions"):
         logging.getLogger(chatty).setLevel(logging.CRITICAL)
     with socket.create_server((host, port)) as probe:
         address = "{}:{}".format(*probe.getsockname())
