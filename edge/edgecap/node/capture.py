@@ -65,6 +65,11 @@ class Capture:
         return sum(seconds for when, seconds in self._recent_losses.copy() if when > since)
 
     @property
+    def seconds_without_audio(self) -> float:
+        """0 while audio waits for the model. Any thread may ask."""
+        return time.monotonic() - self.last_arrival if self.queue.empty() else 0.0
+
+    @property
     def paused(self) -> bool:
         return not self._may_listen.is_set()
 

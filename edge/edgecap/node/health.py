@@ -1,6 +1,5 @@
 """What a node says of its own condition."""
 
-import time
 from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -52,7 +51,7 @@ def source_health(pipeline: "Pipeline", captions: int, timeout: float) -> Source
         state, error = "ended", None
     if state == "listening":
         # A pipe has no timeout of its own, and a driver can hang in spite of one.
-        if capture.queue.empty() and time.monotonic() - capture.last_arrival > timeout + 1:
+        if capture.seconds_without_audio > timeout + 1:
             state, error = "down", f"no audio for {timeout:g} s"
         elif pipeline.fault:
             state, error = pipeline.fault, FAULTS[pipeline.fault]

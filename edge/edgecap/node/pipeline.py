@@ -5,7 +5,7 @@ import time
 
 from edgecap.captioner import Captioner
 from edgecap.messages import Fault
-from edgecap.node.analysis import Analysis, Finding
+from edgecap.node.analysis import Analysis, Finding, Hop
 from edgecap.node.capture import LOSS_MEMORY_SECONDS, Capture
 
 # A node that has fallen further behind catches up in several steps, so its memory is bounded.
@@ -50,18 +50,25 @@ class Pipeline:
         return [problem for problem in problems if problem]
 
     def step(self) -> list[Finding]:
-        """Captions the next hop that is complete, or the newest one if the node is behind."""
+        """Hears the next hop that is complete, or up to the newest one if the node is behind."""
         while True:
             analysis, hops = self._analysis, self._hops_due()
-            self._collect(hops * analysis.hop_samples)
-            if analysis.waiting >= analysis.hop_samples:
-                return self._note_caption(analysis, analysis.caption(hops))
-            if not self._ending:
+            self._collect(hops)
+            if analysis.missing() <= 0:
+                findings = analysis.advance(hops)
+            elif self._ending:
+                findings = analysis.finish()
+                self._begin_again()
+            else:
                 return []
-            findings = analysis.finish()
-            self._begin_again()
+            if any(isinstance(finding, Hop) for finding in findings):
+                self.lag, self.fault = self._seconds_behind(analysis), analysis.fault
             if findings:
-                return self._note_caption(analysis, findings)
+                return findings
+
+    def end_detections(self) -> list[Finding]:
+        """For a source that has stalled."""
+        return self._analysis.end_detections()
 
     def cut(self) -> list[Finding]:
         """Ends the audio so far, for a capture that has been paused or stopped."""
@@ -95,11 +102,11 @@ class Pipeline:
         behind = min(self._seconds_behind(self._analysis), _LONGEST_STEP_SECONDS)
         return max(int(behind / self._captioner.hop), 1)
 
-    def _collect(self, wanted: int | None) -> None:
-        """Until that many samples wait, the queue is empty, or the connection has ended."""
+    def _collect(self, hops: int | None) -> None:
+        """Until that many hops wait, the queue is empty, or the connection has ended."""
         analysis = self._analysis
-        while (wanted is None or analysis.waiting < wanted) and not self._ending:
-            missing = (analysis.hop_samples - analysis.waiting) / self._captioner.sample_rate
+        while (hops is None or analysis.missing(hops) > 0) and not self._ending:
+            missing = analysis.missing() / self._captioner.sample_rate
             self.capture.wake_at = self._collected_seconds + missing - _RESAMPLER_SECONDS
             try:
                 sound = self.capture.queue.get_nowait()
@@ -111,9 +118,3 @@ class Pipeline:
             else:
                 self._collected_seconds += sound.block.seconds
                 analysis.add(*sound)
-
-    def _note_caption(self, analysis: Analysis, findings: list[Finding]) -> list[Finding]:
-        self.lag = self._seconds_behind(analysis)
-        if analysis.captioned_until:
-            self.fault = analysis.fault
-        return findings

@@ -20,7 +20,7 @@ from edgecap.messages import (
     SourceMessage,
 )
 from edgecap.node.alerts.rules import Alert, Change
-from edgecap.node.analysis import Finding, Hop
+from edgecap.node.analysis import DatedDetection, Finding, Hop
 from edgecap.node.clocks import Clock
 from edgecap.node.levels import LevelLog, Minute
 
@@ -48,6 +48,8 @@ class Reporter:
         self._alerts: list[Alert] = []
         # By the topic's end.
         self._counts: Counter[str] = Counter()
+        # Each connection numbers its detections afresh. This has the open ones' published numbers.
+        self._open_detections: dict[int, int] = {}
         self._last_sent: Hop | None = None
         self._last_hop_at = time.monotonic()
         self.adopt(config, captioner)
@@ -75,6 +77,9 @@ class Reporter:
                 if self._is_news(finding):
                     yield self._caption(finding)
                 yield from self._alerts_in(finding)
+            elif isinstance(finding, DatedDetection):
+                self.last_detection = self._detection(finding)
+                yield self.last_detection
             else:
                 start = self._clock.unix_time(finding.start)
                 yield from map(self._levels, self.levels.add(start, finding.steps))
@@ -166,6 +171,28 @@ class Reporter:
             start=self._clock.stamp(change.start),
             end=None if change.end is None else self._clock.stamp(change.end),
             reason=change.reason,
+        )
+
+    def _detection(self, dated: DatedDetection) -> DetectionMessage:
+        detection, start, end = dated
+        if end is None:
+            number = self._open_detections[detection.number] = self.detections
+            self.detections += 1
+        else:
+            number = self._open_detections.pop(detection.number)
+        laeq, lafmax = detection.laeq_dbfs, detection.lafmax_dbfs
+        return DetectionMessage(
+            **self._head("detection"),
+            detection=number,
+            state="start" if end is None else "end",
+            start=self._clock.stamp(start),
+            end=None if end is None else self._clock.stamp(end),
+            event=Sound.of(detection.event),
+            caption=detection.text,
+            laeq_dbfs=None if laeq is None else round(laeq, 1),
+            lafmax_dbfs=None if lafmax is None else round(lafmax, 1),
+            laeq_db_spl=self._db_spl(laeq),
+            lafmax_db_spl=self._db_spl(lafmax),
         )
 
     def _levels(self, minute: Minute) -> LevelsMessage:

@@ -223,13 +223,19 @@ class Node:
         if self._announced is not captioner:
             self._announced = captioner
             log.info("%s", health.backend_line(captioner))
+            if not captioner.can_detect:
+                log.info("this model cannot detect single sounds, so there will be no detections")
 
     def _do_chores(self) -> None:
         self._last_chores = time.monotonic()
         self._systemd.ping()
         self._clock.follow()
-        for reporter in self._reporters.values():
-            self._send(reporter.without_audio())
+        for name, pipeline in self.pipelines.items():
+            reporter, quiet = self._reporters[name], pipeline.capture.seconds_without_audio
+            if quiet > self.config.health.source_timeout:
+                self._send(reporter.report(pipeline.end_detections()))
+            if quiet:
+                self._send(reporter.without_audio())
         if self._delivery:
             if not self._delivery.publisher.thread.is_alive():
                 raise EdgecapError("the link to the broker has crashed; start the node again")

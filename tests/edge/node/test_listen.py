@@ -50,7 +50,8 @@ def test_several_sources_give_valid_messages_that_match_the_files(listen, broker
     node = listen(clips["dog"], clips["bells"], "--fast", broker=broker, model={"hop": 1})
     assert node.wait() == 0
     subscriber.wait("/status", state="offline")
-    assert {m.topic.split("/")[-1] for m in subscriber.received} == {"caption", "status", "health"}
+    kinds = {m.topic.split("/")[-1] for m in subscriber.received}
+    assert kinds == {"caption", "detection", "levels", "status", "health"}
     for message in subscriber.on(""):
         jsonschema.validate(message, SCHEMA)
     options = ("--window", 1, "--hop", 1, "--backend", "onnx", "--format", "json")

@@ -80,16 +80,15 @@ class Player:
 
         def whole_hops() -> Iterator[SourceMessage]:
             reporter.levels.flat_is_unheard = recording.track.losses.seconds > 0
-            while findings := analysis.caption():
-                yield from reporter.report(findings)
+            while analysis.missing() <= 0:
+                yield from reporter.report(analysis.advance())
                 on_progress(heard)
 
         try:
             for block in recording.blocks():
                 analysis.add(block, origin)
                 heard += block.seconds
-                if analysis.waiting >= analysis.hop_samples:
-                    yield from whole_hops()
+                yield from whole_hops()
         except RecordingError as error:
             fault = error
         analysis.end_audio()
