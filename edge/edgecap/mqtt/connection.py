@@ -26,6 +26,7 @@ from edgecap.text.urls import Address
 
 _PROTOCOLS = {"5": MQTTProtocolVersion.MQTTv5, "3.1.1": MQTTProtocolVersion.MQTTv311}
 _CONNECT_SECONDS = 10.0
+_LONGEST_POLL_SECONDS = 5.0
 # Some older brokers never answer MQTT 5, and a node that is ending cannot wait long to learn that.
 _PROMPT_SECONDS = 1.5
 # MQTT 3.1.1 cannot ask how many messages may await an answer. This is Mosquitto's default.
@@ -163,6 +164,11 @@ class Connection:
         except BaseException:
             self.close(leave_will=True)
             raise
+
+    @property
+    def longest_poll(self) -> float:
+        """The seconds for which `poll` may wait, and a ping still be in time."""
+        return min(self._client.keepalive / 4, _LONGEST_POLL_SECONDS)
 
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> int:
         """Gives the id that the answer will carry. Without QoS 1, sending it is the answer."""

@@ -1,10 +1,10 @@
 """Home Assistant's MQTT discovery: one retained message that describes the node as a device."""
 
-from importlib.metadata import version
 from typing import Any
 
 from edgecap import messages
 from edgecap.config import Config
+from edgecap.version import VERSION
 
 
 def config_topic(config: Config) -> str:
@@ -63,12 +63,11 @@ def discovery(node: str, model: str, current: dict[str, Any], platforms: dict[st
     platform.
     """
     removed = {key: {"platform": platform} for key, platform in platforms.items()}
-    release = version("edgecap")
     device = {"identifiers": [f"edgecap_{node}"], "name": node, "model": model}
     return messages.encode(
         {
-            "device": {**device, "manufacturer": "edgecap", "sw_version": release},
-            "origin": {"name": "edgecap", "sw_version": release},
+            "device": {**device, "manufacturer": "edgecap", "sw_version": VERSION},
+            "origin": {"name": "edgecap", "sw_version": VERSION},
             "components": removed | current,
         }
     )

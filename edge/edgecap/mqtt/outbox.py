@@ -11,7 +11,7 @@ import threading
 import time
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -100,9 +100,14 @@ class Outbox:
         return cause if time.monotonic() - when < _LOSS_REPORTED_SECONDS else None
 
     def put(self, topic: str, payload: bytes) -> None:
+        self.put_all([(topic, payload)])
+
+    def put_all(self, batch: Iterable[tuple[str, bytes]]) -> None:
+        """In one transaction, which costs little more than one message's."""
         with self._lock:
             self._restore_if_removed()
-            self._append(topic, payload)
+            for topic, payload in batch:
+                self._append(topic, payload)
             self._save()
 
     def take(self, limit: int) -> list[QueuedMessage]:

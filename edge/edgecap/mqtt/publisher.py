@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -111,8 +111,9 @@ class Publisher:
         self._wake_writer.setblocking(False)
         self.thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
 
-    def send(self, topic: str, payload: bytes) -> None:
-        self.outbox.put(topic, payload)
+    def send(self, batch: Iterable[tuple[str, bytes]]) -> None:
+        """Takes topics, each with its payload."""
+        self.outbox.put_all(batch)
         self._wake()
 
     def set_state(self, topic: str, payload: bytes, retain: bool = True) -> None:
@@ -263,7 +264,9 @@ class Publisher:
     def _pump(self, link: Connection) -> None:
         while not self._stopping:
             self._fill(link)
-            wait = min(self._pace.wait(time.monotonic()) or 1.0, 1.0)
+            has_timers = self._refused_topics or self._quarantine.topics
+            longest = min(link.longest_poll, 1.0) if has_timers else link.longest_poll
+            wait = min(self._pace.wait(time.monotonic()) or longest, longest)
             link.poll(0 if link.answers else wait, self._wake_reader)
             with suppress(BlockingIOError):
                 self._wake_reader.recv(4096, socket.MSG_DONTWAIT)

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Literal, NamedTuple
 
 from edgecap.audio.pcm import Block
@@ -42,7 +42,8 @@ class Capture:
         # For a level meter.
         self.last_block: Block | None = None
         # None marks the end of a connection.
-        self.queue: queue.Queue[CapturedBlock | None] = queue.Queue(_QUEUE_BLOCKS)
+        self.queue: queue.SimpleQueue[CapturedBlock | None] = queue.SimpleQueue()
+        self._has_room = threading.Event()
         # The reader is woken once this many seconds have been queued in all. On an idle core,
         # waking it for every block would cost more than the captions do.
         self.wake_at = 0.0
@@ -84,6 +85,13 @@ class Capture:
         self.last_arrival = time.monotonic()
         self._may_listen.set()
 
+    def take(self) -> CapturedBlock | None:
+        """Raises queue.Empty. A full queue is refilled by halves, to save handovers."""
+        item = self.queue.get_nowait()
+        if not self._has_room.is_set() and self.queue.qsize() <= _QUEUE_BLOCKS // 2:
+            self._has_room.set()
+        return item
+
     def _run(self) -> None:
         source, backoff = self.source, Backoff()
         try:
@@ -114,7 +122,8 @@ class Capture:
         try:
             with closing(self.source.blocks()) as blocks:
                 for block in blocks:
-                    while not self.follows_clock and not self._may_listen.wait(POLL_SECONDS):
+                    while not self.follows_clock and self.paused:
+                        self._may_listen.wait(POLL_SECONDS)
                         if self.source.stopping.is_set():
                             return True
                     if self.paused or pauses != self._pauses:
@@ -173,12 +182,14 @@ class Capture:
         return retry
 
     def _put(self, item: CapturedBlock | None, pauses: int) -> None:
-        while not self.source.stopping.is_set():
-            with self._putting, suppress(queue.Full):
-                if pauses != self._pauses:
-                    return
-                self.queue.put(item, timeout=POLL_SECONDS)
-                break
+        while self.queue.qsize() >= _QUEUE_BLOCKS and not self.source.stopping.is_set():
+            self._has_room.clear()
+            if self.queue.qsize() >= _QUEUE_BLOCKS:
+                self._has_room.wait(POLL_SECONDS)
+        with self._putting:
+            if pauses != self._pauses or self.source.stopping.is_set():
+                return
+            self.queue.put(item)
         self._queued_seconds += item.block.seconds if item else 0
         filling = self.queue.qsize() >= _QUEUE_BLOCKS // 2
         if item is None or filling or self._queued_seconds >= self.wake_at:

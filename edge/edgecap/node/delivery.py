@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
@@ -73,14 +73,15 @@ class Delivery:
                     self._set_alert_state(source, rule.topic_name)
         identity.save(self._identity, config.state_folder)
 
-    def send(self, message: SourceMessage) -> None:
-        self.publisher.send(message.topic, messages.encode(message))
-        if self._discovery and isinstance(message, AlertMessage):
-            active = self._active_alerts
-            (active.add if message.state == "start" else active.discard)(
-                (message.source, message.alert)
-            )
-            self._set_alert_state(message.source, message.alert)
+    def send(self, made: Sequence[SourceMessage]) -> None:
+        self.publisher.send([(message.topic, messages.encode(message)) for message in made])
+        for message in made:
+            if self._discovery and isinstance(message, AlertMessage):
+                active = self._active_alerts
+                (active.add if message.state == "start" else active.discard)(
+                    (message.source, message.alert)
+                )
+                self._set_alert_state(message.source, message.alert)
 
     def reply(self, reply: ReplyMessage) -> None:
         self.publisher.reply(reply.topic, messages.encode(reply))

@@ -109,7 +109,7 @@ class Pipeline:
             missing = analysis.missing() / self._captioner.sample_rate
             self.capture.wake_at = self._collected_seconds + missing - _RESAMPLER_SECONDS
             try:
-                sound = self.capture.queue.get_nowait()
+                sound = self.capture.take()
             except queue.Empty:
                 return
             if sound is None:

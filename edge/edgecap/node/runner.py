@@ -6,7 +6,6 @@ import secrets
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
-from importlib.metadata import version
 from typing import Any
 
 from edgecap import messages
@@ -32,10 +31,13 @@ from edgecap.node.pipeline import Pipeline
 from edgecap.node.reporter import Reporter
 from edgecap.node.sources import open_sources
 from edgecap.node.systemd import Systemd
+from edgecap.version import VERSION
 
 log = logging.getLogger(__name__)
 
 _CHORES_SECONDS = 0.5
+# A little over the default hop, so that a node wakes for its hops alone.
+_LONGEST_SLEEP_SECONDS = 2.5
 _HUNG_SECONDS = 60.0
 
 
@@ -78,7 +80,6 @@ class Node:
         self._show: Callable[[SourceMessage], None] = lambda _: None
         self._shown_kinds: tuple[type, ...] = ()
         self._systemd = Systemd()
-        self._version = version("edgecap")
         self._started = self._last_chores = time.monotonic()
         self.count_unprinted: Callable[[], int] = lambda: 0
         self.stopping = False
@@ -152,7 +153,7 @@ class Node:
             time=self._clock.stamp(now),
             uptime_s=round(now - self._started, 1),
             problems=tuple(filter(None, problems)),
-            version=self._version,
+            version=VERSION,
             model=captioner.model_name,
             backend=captioner.backend,
             precision=captioner.precision,
@@ -190,18 +191,25 @@ class Node:
             self._delivery.reply(reply)
 
     def _loop(self) -> None:
+        """Waking costs about as much as a small job, so one wake-up does all that is due."""
+        config = self.config
+        intervals = (config.health.interval, config.outbox.sync_interval, self._systemd.interval)
+        longest_sleep = min(_LONGEST_SLEEP_SECONDS, *intervals)
         while not self.stopping and not all(p.finished for p in self.pipelines.values()):
-            if time.monotonic() - self._last_chores >= _CHORES_SECONDS:
-                self._do_chores()
             while not self._wakes.empty():
                 self._wakes.get()
             self._changes.tend()
-            worked = [self._step(name) for name in self.pipelines]
+            made: list[SourceMessage] = []
+            worked = [self._step(name, made) for name in self.pipelines]
+            self._send(made)
+            if time.monotonic() - self._last_chores >= min(_CHORES_SECONDS, longest_sleep):
+                self._do_chores()
             if not any(worked) and not self.stopping:
                 with suppress(queue.Empty):
-                    self._wakes.get(timeout=_CHORES_SECONDS)
+                    self._wakes.get(timeout=longest_sleep)
 
-    def _step(self, name: str) -> bool:
+    def _step(self, name: str, made: list[SourceMessage]) -> bool:
+        """Adds the source's messages to `made`. Says whether there was any work."""
         pipeline, reporter = self.pipelines[name], self._reporters[name]
         fault, source = pipeline.fault, pipeline.capture.source
         findings = pipeline.step()
@@ -210,9 +218,9 @@ class Node:
             self._clock.follow()
             self._announce_model()
         reporter.levels.flat_is_unheard = source.live or source.losses.seconds > 0
-        self._send(reporter.report(findings))
+        made += reporter.report(findings)
         if pipeline.finished:
-            self._send(reporter.flush_levels())
+            made += reporter.flush_levels()
         if pipeline.fault and pipeline.fault != fault and source.live:
             log.warning("%s: %s", name, health.FAULTS[pipeline.fault])
         return bool(findings)
@@ -242,10 +250,10 @@ class Node:
             self._delivery.tend(self.health())
 
     def _send(self, made: Iterable[SourceMessage]) -> None:
+        # Stored first, so that what was shown cannot be lost.
+        if (made := list(made)) and self._delivery:
+            self._delivery.send(made)
         for message in made:
-            # Stored first, so that what was shown cannot be lost.
-            if self._delivery:
-                self._delivery.send(message)
             if isinstance(message, self._shown_kinds):
                 self._show(message)
             if isinstance(message, AlertMessage):

@@ -1,5 +1,6 @@
 """Readiness and the watchdog, as sd_notify(3) describes them. Without systemd, nothing is sent."""
 
+import math
 import os
 import socket
 import time
@@ -11,7 +12,8 @@ class Systemd:
         address = os.environ.get("NOTIFY_SOCKET", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address
         period = os.environ.get("WATCHDOG_USEC", "")
-        self._ping_seconds = int(period) / 1e6 / 4 if period.isdigit() else None
+        # Seconds between pings.
+        self.interval = int(period) / 1e6 / 4 if period.isdigit() and int(period) else math.inf
         self._ping_at = 0.0
 
     def notify(self, state: str) -> None:
@@ -22,6 +24,6 @@ class Systemd:
 
     def ping(self) -> None:
         """Call this from the caption loop, so that a hung model brings a restart."""
-        if self._ping_seconds and (now := time.monotonic()) >= self._ping_at:
+        if self.interval < math.inf and (now := time.monotonic()) >= self._ping_at:
             self.notify("WATCHDOG=1")
-            self._ping_at = now + self._ping_seconds
+            self._ping_at = now + self.interval

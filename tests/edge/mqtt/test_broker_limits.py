@@ -28,7 +28,7 @@ def publishing(tmp_path):
         with closing(Outbox(tmp_path, 10**7)) as outbox:
             publisher = Publisher(broker, outbox, "n1", status)
             for seq, size in enumerate(sizes):
-                publisher.send(TOPIC, json.dumps({"seq": seq}).encode().ljust(size))
+                publisher.send([(TOPIC, json.dumps({"seq": seq}).encode().ljust(size))])
             publisher.thread.start()
             try:
                 yield publisher
@@ -81,7 +81,7 @@ def test_a_denied_topic_holds_up_no_other(publishing, idle_broker, queue):
     idle_broker.set_access("topic read #\ntopic write edgecap/n1/+\n")
     subscriber = idle_broker.start().subscribe()
     with publishing(idle_broker.port, [99] * 100) as publisher:
-        publisher.send("edgecap/n1/allowed", b"{}")
+        publisher.send([("edgecap/n1/allowed", b"{}")])
         subscriber.wait("/allowed")
         wait_for(lambda: publisher.outbox.depth == 100)
 

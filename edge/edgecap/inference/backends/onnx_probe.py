@@ -3,7 +3,6 @@
 import signal
 import subprocess
 import sys
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 CPUS = Path("/sys/devices/system/cpu")
@@ -39,6 +38,9 @@ def find_onnx_fault() -> str | None:
 
 
 def _name() -> str:
+    # Imported late, since it takes memory that a running node can do without.
+    from importlib.metadata import PackageNotFoundError, version
+
     try:
         return f"ONNX Runtime {version('onnxruntime')}"
     except PackageNotFoundError:  # Builds for GPUs have other names.

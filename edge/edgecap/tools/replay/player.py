@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable, Iterator
 from datetime import tzinfo
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
@@ -22,6 +21,7 @@ from edgecap.node.analysis import Analysis
 from edgecap.node.clocks import Clock
 from edgecap.node.reporter import Reporter
 from edgecap.tools.replay.timeline import DatedFile
+from edgecap.version import VERSION
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Player:
         scheduled = any(rule.hours or rule.days for rule in config.alerts)
         self._settings = messages.encode(
             [
-                version("edgecap"),
+                VERSION,
                 load_bundle(config.model.path).manifest,
                 msgspec.structs.asdict(model)
                 | {"backend": captioner.backend, "precision": captioner.precision},

@@ -32,7 +32,7 @@ def upload(broker: Broker) -> Iterator[Callable[[SourceMessage], None]]:
         publisher = Publisher(broker, outbox, client_id, status=None)
 
         def send(message: SourceMessage) -> None:
-            publisher.send(message.topic, messages.encode(message))
+            publisher.send([(message.topic, messages.encode(message))])
             _wait_for_room(publisher, _MOST_WAITING)
 
         publisher.thread.start()
