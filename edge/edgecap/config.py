@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import sys
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -322,6 +323,7 @@ def parse_value(key: str, text: str) -> Any:
 
 
 def _read_file(path: Path) -> dict[str, Any]:
+    text = ""
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(_MAX_FILE_BYTES + 1)
@@ -336,13 +338,23 @@ def _read_file(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise EdgecapError(f"{path} nests arrays or tables too deeply for a config") from None
     except ValueError as error:  # Also for a number of thousands of digits.
-        raise EdgecapError(f"{path} is not valid TOML: {error}") from None
+        raise EdgecapError(f"{path} is not valid TOML: {error}{_stray_mark(text, error)}") from None
     version = settings.get("version")
     if isinstance(version, int) and version > VERSION:
         raise EdgecapError(
             f"{path} has version {version}, and this edgecap reads up to {VERSION}; upgrade edgecap"
         )
     return settings
+
+
+def _stray_mark(text: str, error: ValueError) -> str:
+    """Names what a web page or a word processor left. The line itself may hold a password."""
+    if place := re.search(r"at line (\d+), column (\d+)", str(error)):
+        for mark in text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]:
+            if mark == "`" or (not mark.isascii() and not mark.isalnum()):
+                name = unicodedata.name(mark, "control character").lower()
+                return f"; remove or retype the {name} there"
+    return ""
 
 
 def _anchor_paths(table: Any, folder: Path) -> None:

@@ -124,3 +124,18 @@ def test_a_pulled_models_name_stays_a_name_unless_that_path_exists(tmp_path):
     assert load_config(tmp_path / "node.toml").model.path == "ced-tiny"
     (tmp_path / "ced-tiny").mkdir()
     assert load_config(tmp_path / "node.toml").model.path == str(tmp_path / "ced-tiny")
+
+
+@pytest.mark.parametrize(
+    ("text", "mark"),
+    [
+        ('version = 1\r\nnode =\u00a0"a"', "no-break space"),
+        ("[mqtt]\npassword = \u201csecret\u201d", "left double quotation mark"),
+        ("```toml\nversion = 1\n```", "grave accent"),
+    ],
+)
+def test_a_mark_from_a_web_page_is_named_but_not_its_line(tmp_path, text, mark):
+    (tmp_path / "node.toml").write_text(text, "utf-8")
+    with pytest.raises(EdgecapError, match=f"retype the {mark} there") as caught:
+        load_config(tmp_path / "node.toml")
+    assert "secret" not in str(caught.value)
