@@ -30,7 +30,7 @@ REQUESTS: dict[str, tuple[str, dict[str, Any]]] = {
     "Now": ("nodes", {}),
     "A node's health": ("nodes/busy-0", {}),
     "A node's week": ("timeline", {"node": "month", "step": 1800, **_period(7 * 24)}),
-    "A node's calendar": ("timeline", {"node": "month", **_period(21 * 24)}),
+    "A node's calendar": ("timeline", {"node": "month", "sounds": False, **_period(21 * 24)}),
     "A page of captions": ("captions", {}),
     "Search: a common word": ("captions", {"q": "sheep"}),
     "Search: a rare word": ("captions", {"q": "theremin"}),

@@ -13,7 +13,7 @@ from edgecap_dashboard.store.measurements import Floats, Measurements
 _MOST_SOUNDS = 12
 
 
-def make_timeline(measurements: Measurements, step_seconds: int) -> dict[str, Any]:
+def make_timeline(measurements: Measurements, step_seconds: int, sounds: bool) -> dict[str, Any]:
     from_ms, step_ms = measurements.from_ms, step_seconds * times.SECOND
     edges = np.arange(from_ms, measurements.to_ms + step_ms, step_ms)
     steps = EnergyBins(len(edges) - 1)
@@ -22,7 +22,7 @@ def make_timeline(measurements: Measurements, step_seconds: int) -> dict[str, An
 
     names = measurements.sound_names
     seconds_of: dict[int, Floats] = defaultdict(lambda: np.zeros(steps.count))
-    for spans in measurements.spans():
+    for spans in measurements.spans() if sounds else ():
         for sound in np.unique(spans.sound_id):
             its = spans.sound_id == sound
             seconds_of[int(sound)] += seconds_between(edges, spans.start_ms[its], spans.end_ms[its])

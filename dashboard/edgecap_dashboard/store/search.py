@@ -20,7 +20,7 @@ Test = Callable[[Any], ColumnElement[bool]]
 MAX_PAGE = 1000
 # Where one row in this many matches, reading the newest rows fills a page sooner than an index.
 _COMMON = 30
-# So few rows of a place are read sooner than all of a common phrase.
+# So few rows of a place or a level are read sooner than all of a common phrase.
 _FEW = 50_000
 _MOST_LISTED = 5000
 
@@ -106,8 +106,10 @@ def _find(
 
     tests |= {"source_id": place} if place else {}
     leader = next((name for name in ("phrase_id", "source_id", "level") if name in tests), None)
-    if place and link.scalar(select(table.c.start_ms).where(*scope).offset(_FEW).limit(1)) is None:
+    if place and _are_few(link, table, scope):
         leader = "source_id"
+    elif "level" in tests and _are_few(link, table, [tests["level"](table.c.level)]):
+        leader = "level"
     # Adding 0 to a column hides its index. SQLite keeps no statistics, and needs that guidance.
     guided = link.dialect.name == "sqlite"
     conditions = [
@@ -119,6 +121,10 @@ def _find(
     found = select(*order).where(*when, *conditions)
     found = found.order_by(*(column.desc() for column in (by_time, *order[1:]))).limit(limit)
     return list(link.execute(_whole_rows(table, found)))
+
+
+def _are_few(link: Connection, table: Table, conditions: list[ColumnElement[bool]]) -> bool:
+    return link.scalar(select(table.c.start_ms).where(*conditions).offset(_FEW).limit(1)) is None
 
 
 def _when(table: Table, filters: Filters, after: Cursor | None) -> list[ColumnElement[bool]]:

@@ -132,12 +132,13 @@ def timeline(
     node: RequiredText,
     source: Text = "",
     step: Annotated[int, Query(ge=1, le=86_400)] = 3600,
+    sounds: bool = True,
 ) -> Response:
     if period.to_ms - period.from_ms > MAX_STEPS * step * times.SECOND:
         raise EdgecapError(f"that is over {MAX_STEPS} steps; choose a longer `step`")
     with site.database.reading() as link:
         measurements = Measurements(link, node, source, *period)
-        return as_json(_heading(node, measurements) | make_timeline(measurements, step))
+        return as_json(_heading(node, measurements) | make_timeline(measurements, step, sounds))
 
 
 def _heading(node: str, measurements: Measurements) -> Item:

@@ -30,10 +30,10 @@ async function updateCharts() {
   const { days, step } = SPANS[view.span];
   const first = addDays(view.date, 1 - days);
   const place = { node: name, source: view.source };
-  const timeline = (from, step) =>
-    get("timeline", { ...place, step, from: iso(momentOf(from)), to: iso(momentOf(addDays(view.date, 1))) });
+  const timeline = (from, step, sounds) =>
+    get("timeline", { ...place, step, sounds, from: iso(momentOf(from)), to: iso(momentOf(addDays(view.date, 1))) });
   const request = ++latestRequest;
-  const [chart, calendar] = await Promise.all([timeline(first, step), timeline(addDays(view.date, 1 - CALENDAR_DAYS), 3600)]);
+  const [chart, calendar] = await Promise.all([timeline(first, step), timeline(addDays(view.date, 1 - CALENDAR_DAYS), 3600, false)]);
   if (request !== latestRequest) return;
 
   const searchLink = (from, to) => link("/search", { ...place, from: localTime(from), to: localTime(to) });
