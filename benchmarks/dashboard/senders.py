@@ -1,42 +1,71 @@
 """Simulated nodes, each with its own connection to the broker."""
 
+import socket
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from threading import Event
 
 from benchmarks.node.stage import HOP_SECONDS, Testbed, real_captions
 from edgecap import messages
-from edgecap.config import MqttConfig
-from edgecap.mqtt.connection import Broker
 from tests.rig.dashboard import Packet, detection, health, levels
 
 _HOPS_A_MINUTE = 60 // HOP_SECONDS
 # A detection starts or ends so often: about 120 sounds an hour.
 _HOPS_A_DETECTION_MESSAGE = 7
+_CONNECT, _PUBLISH_QOS_1, _PUBACK = b"\x10", b"\x32", b"\x40\x02"
+
+
+class BareClient:
+    """Just enough MQTT 3.1.1 to publish. Paho would cost as much CPU time as the dashboard."""
+
+    def __init__(self, link: socket.socket, client_id: str) -> None:
+        self._link, self._awaited = link, b"\x20\x02\0\0"
+        # Version 4, a clean session, and no keep-alive.
+        link.sendall(_framed(_CONNECT, _text("MQTT") + b"\x04\x02\0\0" + _text(client_id)))
+        self.await_answers()
+
+    def publish(self, packets: list[Packet]) -> None:
+        frames = b""
+        for number, (topic, payload) in enumerate(packets, 1):
+            packet_id = number.to_bytes(2, "big")
+            frames += _framed(_PUBLISH_QOS_1, _text(topic) + packet_id + payload)
+            self._awaited += _PUBACK + packet_id
+        self._link.sendall(frames)
+
+    def await_answers(self) -> None:
+        if self._link.recv(len(self._awaited), socket.MSG_WAITALL) != self._awaited:
+            raise ConnectionError("the broker did not acknowledge")
+        self._awaited = b""
+
+
+def _text(text: str) -> bytes:
+    return len(text.encode()).to_bytes(2, "big") + text.encode()
+
+
+def _framed(kind: bytes, body: bytes) -> bytes:
+    """For a body under 16 kB."""
+    high, low = divmod(len(body), 128)
+    return kind + bytes([low + 128, high] if high else [low]) + body
 
 
 class Senders:
     def __init__(self, stage: Testbed, count: int) -> None:
         self.hops = self.sent = 0
         self._captions, self._began = real_captions(), time.time()
-        broker = Broker(MqttConfig(url=stage.broker.url))
-        self._links = [
-            stage.stack.enter_context(closing(broker.connect(f"n{number}")))
+        address = ("127.0.0.1", stage.broker.port)
+        self._clients = [
+            BareClient(stage.stack.enter_context(socket.create_connection(address)), f"n{number}")
             for number in range(count)
         ]
 
     def send_hop(self) -> None:
         """Returns when the broker has acknowledged what all nodes say in one hop."""
-        counts = [
-            len([link.publish(*packet) for packet in self._said_by(number)])
-            for number, link in enumerate(self._links)
-        ]
-        for link, count in zip(self._links, counts, strict=True):
-            link.await_answers(count)
-            link.answers.clear()
+        for number, client in enumerate(self._clients):
+            client.publish(packets := list(self._said_by(number)))
+            self.sent += len(packets)
+        for client in self._clients:
+            client.await_answers()
         self.hops += 1
-        self.sent += sum(counts)
 
     def send_until(self, done: Event, pace: float) -> float:
         """Gives the pace that it kept, as a multiple of the nodes' own."""
