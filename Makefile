@@ -33,7 +33,7 @@ soak: $(VENV)/.development
 	$(BIN)/python -m pytest -m soak $(PYTEST_ARGS)
 
 bench: $(VENV)/.development
-	$(BIN)/python -m benchmarks.cost
+	$(BIN)/python -m benchmarks.cost $(BENCH_ARGS)
 
 bench-node: $(VENV)/.development
 	$(BIN)/python -m benchmarks.node $(PARTS)
@@ -73,7 +73,7 @@ check-home-assistant: $(VENV)/.development
 		$(BIN)/python -m pytest tests/edge/mqtt/test_home_assistant.py
 
 quality: $(VENV)/.development
-	$(BIN)/python -m benchmarks.quality
+	$(BIN)/python -m benchmarks.quality $(QUALITY_ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV) || { sh tests/rig/install.sh python && $(PYTHON) -m venv $(VENV); }

@@ -18,7 +18,7 @@ ALARMING = re.compile(
 )
 QUIET_AMBIENCES = ("rain", "storm", "waves", "wind")
 QUIET_CLASSES = ("rain", "wind", "sea_waves", "water_drops", "pouring_water", "air_conditioner")
-_ORDER_PAIRS = 400
+ORDER_PAIRS = 400
 _LEAD_SECONDS, _BACKGROUND_DB = 12, -15
 
 
@@ -30,7 +30,7 @@ class Arrivals(NamedTuple):
 def order(captioner: Captioner, items: list[Item], keywords: Keywords) -> Sample:
     """Two clips back to back: whether a caption that names both has the first one first."""
     random, right, pairs = np.random.default_rng(0), [], []
-    for _ in range(_ORDER_PAIRS):
+    for _ in range(ORDER_PAIRS):
         first, second = (items[index] for index in random.choice(len(items), 2, replace=False))
         if keywords.forms[first.truth[0]] & keywords.forms[second.truth[0]]:
             continue

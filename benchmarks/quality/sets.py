@@ -1,5 +1,8 @@
-"""The evaluation recordings, and the words that count as naming their classes."""
+"""The development sets, and the words that count as naming their sounds."""
 
+import re
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,6 +49,36 @@ class Keywords:
     def names_another(self, text: str | None, sound: str, classes: set[str]) -> bool:
         words = set(split_words(text or "")) - self.forms[sound]
         return any(words & self.forms[other] for other in classes)
+
+
+class SoundGroups:
+    """Coarse kinds of sound, by which a caption is compared with people's."""
+
+    def __init__(self, data: Path) -> None:
+        rows = read_table(data / "sound_groups.csv")
+        self._patterns = {row["group"]: re.compile(rf"\b({row['pattern']})\b") for row in rows}
+
+    def named(self, text: str | None) -> set[str]:
+        words = " ".join(split_words(text or ""))
+        return {group for group, pattern in self._patterns.items() if pattern.search(words)}
+
+    def mentions(self, references: Iterable[str]) -> Counter[str]:
+        return Counter(group for text in references for group in self.named(text))
+
+
+class DevelopmentSets(NamedTuple):
+    keywords: Keywords
+    groups: SoundGroups
+    audiocaps: list[Item]
+    esc50: list[Item]
+    urban: list[Item]
+    voices: list[Item]
+    ambiences: dict[str, Item]
+
+    @classmethod
+    def read(cls, data: Path) -> "DevelopmentSets":
+        clips = (audiocaps(data), esc50(data), urbansound(data), voices(data))
+        return cls(Keywords(data), SoundGroups(data), *clips, ambiences(data))
 
 
 def audiocaps(data: Path) -> list[Item]:
