@@ -75,7 +75,8 @@ def export(
         announce=lambda stage: click.echo(f"{stage}...", err=True),
     )
     click.echo(msgspec.json.encode(report) if output_format == "json" else report.table())
-    click.echo(f"Wrote {out}. Try it: edgecap caption FILE --model {out}", err=True)
+    hint = f" Try it: edgecap caption FILE --model {out}" if report.calibration_clips else ""
+    click.echo(f"Wrote {out}.{hint}", err=True)
 
 
 def _read_references(table: Path, audio: Path | None) -> dict[Path, tuple[str, ...]]:

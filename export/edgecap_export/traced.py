@@ -14,7 +14,7 @@ from edgecap.inference.sounds import Mention
 from edgecap.inference.writer import mention_table
 from edgecap_export.onnx_tools import IR_VERSION, OPSET, strip_metadata
 from edgecap_export.step import audio_names
-from edgecap_trainer.captioning.decoder import Attention, DecoderLayer, KeysValues, Memory
+from edgecap_trainer.captioning.decoder import Attention, DecoderLayer, Memory
 from edgecap_trainer.captioning.model import CaptionModel
 from edgecap_trainer.small.model.network import SmallModel
 
@@ -63,27 +63,28 @@ class PrepareMentions(nn.Module):
 def for_step(model: CaptionModel, memory: Memory) -> dict[str, Tensor]:
     """The outputs of `prepare`, for a batch of one."""
     outputs: dict[str, Tensor] = {}
-    absent = torch.where(memory.mask, 0.0, BARRED)
-    for index, audio in enumerate(model.decoder.prepare(memory)):
-        layer = model.decoder.layers[index]
+    # ONNX Runtime has no INT8 kernel for a linear layer on a batch of fixed size.
+    slots, absent = memory.slots.squeeze(0), torch.where(memory.mask, 0.0, BARRED)
+    for index, layer in enumerate(model.decoder.layers):
         assert isinstance(layer, DecoderLayer)
-        folded = _fold(layer.cross_attention, audio, absent)
+        folded = _fold(layer.cross_attention, slots, absent)
         outputs.update(zip(audio_names(index), folded, strict=True))
     if memory.word_bias is not None:
         outputs["word_bias"] = memory.word_bias.squeeze(0).clamp(min=2 * BARRED)
     return outputs
 
 
-def _fold(attention: Attention, audio: KeysValues, absent: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _fold(attention: Attention, slots: Tensor, absent: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Multiply the query layer into the keys and the output layer into the values, once a caption.
 
     The results have a row for each head and slot. A head's weights sum to one, so the output
     layer's bias can be shared out among the heads.
     """
-    keys, values = audio.keys.squeeze(0), audio.values.squeeze(0)
-    heads, _, head_width = keys.shape
+    heads, query, output = attention.heads, attention.query, attention.output
+    by_head = attention.key_value(slots).unflatten(1, (2 * heads, -1)).transpose(0, 1)
+    keys, values = by_head.chunk(2)
+    head_width = keys.shape[2]
     keys = keys * head_width**-0.5
-    query, output = attention.query, attention.output
     folded_keys = keys @ query.weight.reshape(heads, head_width, -1)
     bias = (keys @ query.bias.reshape(heads, head_width, 1)).squeeze(2) + absent
     folded_values = values @ output.weight.T.reshape(heads, head_width, -1) + output.bias / heads

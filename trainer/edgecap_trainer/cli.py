@@ -147,7 +147,7 @@ def _dispatch(settings: dict[str, Any], request: "Request") -> None:
     "--max-false",
     type=click.FloatRange(0, 1),
     metavar="0..1",
-    help="The share of these clips whose caption may name a false sound. [default: 0.18]",
+    help="The share of these clips whose caption may name a false sound. [default: 0.2]",
 )
 @config_options("model")
 def fit(config: Config, data: Path, out: Path, max_false: float | None) -> None:

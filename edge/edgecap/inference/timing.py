@@ -1,6 +1,7 @@
 """In what order, and in what manner, the chosen sounds were heard."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,56 +38,68 @@ def arrange(
     peaks = tracks.max(axis=0)
     activity = np.where(peaks >= _MIN_PEAK, tracks / (peaks + _TINY), 1)
     precedes = _precedence(activity)
-    turns = precedes.sum(axis=0)
-    ordered = (precedes | precedes.T).sum(axis=0) > 0
+    turns = [sum(column) for column in zip(*precedes, strict=True)]
+    ordered = [bool(turn) or any(row) for turn, row in zip(turns, precedes, strict=True)]
     manners = [PLAINLY] * len(chosen)
     if samples is not None and len(samples) >= _STEPS_PER_FRAME * len(tracks):
         active = (activity > 0.5) & (peaks >= _MIN_PEAK)
         manners = _manners([sounds[sound] for sound in chosen], active, ordered, samples)
     # A sound that goes on throughout comes last: "a door closes then a dog barks as rain falls".
-    turns[~ordered] = turns.max()
+    turns = [turn if placed else max(turns) for turn, placed in zip(turns, ordered, strict=True)]
     places = sorted(
         range(len(chosen)), key=lambda n: (turns[n], not ordered[n], manners[n] == IN_BACKGROUND)
     )
-    return count_turns([Mention(chosen[n], int(turns[n]), manners[n]) for n in places])
+    return count_turns([Mention(chosen[n], turns[n], manners[n]) for n in places])
 
 
-def _precedence(activity: Floats) -> NDArray[np.bool_]:
-    """[first, second]"""
+def _precedence(activity: Floats) -> list[list[bool]]:
+    """[first][second]"""
+    if activity.shape[1] == 1:
+        return [[False]]
     when = activity * activity
     when /= when.sum(axis=0)
     earlier = (when.cumsum(axis=0) - when / 2).T @ when
     overlap = activity.T @ when
-    return (earlier > _EARLIER_SHARE) & (np.maximum(overlap, overlap.T) < _MAX_OVERLAP)
+    return ((earlier > _EARLIER_SHARE) & (np.maximum(overlap, overlap.T) < _MAX_OVERLAP)).tolist()
 
 
 def _manners(
-    sounds: Sequence[SoundSpec], active: NDArray[np.bool_], ordered: NDArray, samples: Floats
+    sounds: Sequence[SoundSpec], active: NDArray[np.bool_], ordered: list[bool], samples: Floats
 ) -> list[int]:
-    steps = _STEPS_PER_FRAME * len(active)
-    blocks = samples[len(samples) % steps :].reshape(steps, -1)
-    power = np.einsum("bs,bs->b", blocks, blocks) / blocks.shape[1] - blocks.mean(axis=1) ** 2
-    power = np.maximum(power, _TINY).reshape(len(active), _STEPS_PER_FRAME)
-    # A level belongs to a sound only while no other named sound is active.
-    alone = active & (active.sum(axis=1, keepdims=True) == 1)
+    # Most windows need no levels, and they take a pass over all the samples.
+    power = cache(lambda: _powers(samples, len(active)))
+    crowd = active.sum(axis=1)
     manners = []
-    for n, sound in enumerate(sounds):
-        others = active.sum(axis=1) > active[:, n]
-        if not ordered[n] and _is_background(power, alone[:, n], others):
+    for sound, own, placed in zip(sounds, active.T, ordered, strict=True):
+        others = crowd > own
+        # A level belongs to a sound only while no other named sound is active.
+        alone = own & ~others
+        if not placed and _is_background(power, alone, others):
             manners.append(IN_BACKGROUND)
-        elif sound.repeats and _bursts(power, alone[:, n]) >= _MIN_REPEATS:
+        elif sound.repeats and alone.any() and _bursts(power(), alone) >= _MIN_REPEATS:
             manners.append(REPEATEDLY)
-        elif not sound.brief and _is_brief(active[:, n], others):
+        elif not sound.brief and _is_brief(own, others):
             manners.append(BRIEFLY)
         else:
             manners.append(PLAINLY)
     return manners
 
 
-def _is_background(power: Floats, alone: NDArray[np.bool_], others: NDArray[np.bool_]) -> bool:
-    if alone.sum() < _BACKGROUND_FRAMES or not others.any():
+def _powers(samples: Floats, frames: int) -> Floats:
+    """[frames, steps], without any offset that the microphone has."""
+    steps = _STEPS_PER_FRAME * frames
+    blocks = samples[len(samples) % steps :].reshape(steps, -1)
+    length = blocks.shape[1]
+    power = np.einsum("bs,bs->b", blocks, blocks) - np.einsum("bs->b", blocks) ** 2 / length
+    return np.maximum(power / length, _TINY).reshape(frames, _STEPS_PER_FRAME)
+
+
+def _is_background(
+    power: Callable[[], Floats], alone: NDArray[np.bool_], others: NDArray[np.bool_]
+) -> bool:
+    if np.count_nonzero(alone) < _BACKGROUND_FRAMES or not others.any():
         return False
-    return bool(power[others].mean() > power[alone].mean() * 10 ** (_BACKGROUND_DB / 10))
+    return bool(power()[others].mean() > power()[alone].mean() * 10 ** (_BACKGROUND_DB / 10))
 
 
 def _is_brief(active: NDArray[np.bool_], others: NDArray[np.bool_]) -> bool:
@@ -100,12 +113,11 @@ def _is_brief(active: NDArray[np.bool_], others: NDArray[np.bool_]) -> bool:
 
 def _bursts(power: Floats, own: NDArray[np.bool_]) -> int:
     """How often the level comes near the sound's highest, after a clear dip."""
-    if not own.any():
-        return 0
     levels = 10 * np.log10(power)
-    loud = levels[own].max() - _REPEAT_RANGE_DB
+    loud = float(levels[own].max()) - _REPEAT_RANGE_DB
+    counted = own.repeat(_STEPS_PER_FRAME).tolist()
     count, low, high = 0, -np.inf, None
-    for level, counts in zip(levels.ravel().tolist(), own.repeat(_STEPS_PER_FRAME), strict=True):
+    for level, counts in zip(levels.ravel().tolist(), counted, strict=True):
         if high is None:
             low = min(low, level)
             if counts and level >= max(loud, low + _REPEAT_DIP_DB):

@@ -53,7 +53,7 @@ def is_corpus(data: Path) -> bool:
 
 
 def list_clips(data: Path) -> list[LabelledClip]:
-    """Every usable clip. None shares a recording with an evaluation set."""
+    """Every usable clip. None is known to share a recording with a development set."""
     barred = _evaluation_recordings(data)
     clips = (*_esc50(data), *_urbansound(data), *_audioset(data), *_voices(data), *_others(data))
     return [clip for clip in clips if clip.recording not in barred and clip.path.is_file()]

@@ -103,7 +103,9 @@ def held_out_examples(data: Path, sounds: Sequence[SoundSpec]) -> Iterator[Examp
         blocks = np.sort(analyse(samples, teacher)[1].float().numpy(), axis=0)
         heard = (blocks[-_TEACHER_BLOCKS:].mean(axis=0)[:, None] * taught).max(axis=0)
         labels = classes.columns(clip.labels)
-        related = sorted(set().union(*map(classes.relatives, labels)))
+        # "Speech" leaves open whose it is, but not beside "Male speech".
+        broader = set().union(*(classes.ancestors(label) - {label} for label in labels))
+        related = sorted(broader.union(*map(classes.relatives, {*labels} - broader)))
         # Labels name a clip's main source. The teacher's errors are the encoder's too, so beside
         # labels its doubts excuse only the noises that no one labels.
         trusted = vague | (not labels)

@@ -25,7 +25,7 @@ from edgecap_trainer.small.fitting.negatives import negatives
 from edgecap_trainer.small.fitting.regression import Observation, fit_chances, fit_thresholds, judge
 from edgecap_trainer.small.model.network import SmallModel
 
-MAX_FALSE = 0.18
+MAX_FALSE = 0.2
 
 
 def fit_model(model: SmallModel, data: Path, max_false: float) -> None:

@@ -20,7 +20,7 @@ _AUDIBLE = -3.2
 _NEWTON_STEPS = 25
 # Thresholds rise together along these, until few enough captions are false.
 _FURTHER_CHANCES = np.arange(0.3, 0.96, 0.025)
-_FIRST_SHARE = 0.36
+_FIRST_SHARE = 0.32
 _MIN_CAPTIONED = 0.7
 
 
