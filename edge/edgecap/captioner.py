@@ -17,7 +17,7 @@ from edgecap.audio.pcm import SAMPLE_RATES, Block, resampled
 from edgecap.errors import EdgecapError
 from edgecap.inference.backends import BACKENDS, PRECISIONS, choose_precision, open_backend
 from edgecap.inference.backends.base import Backend
-from edgecap.inference.bundle import Bundle, load_bundle
+from edgecap.inference.bundle import Bundle, Graphs, load_bundle
 from edgecap.inference.describers.base import Settings
 from edgecap.inference.describers.selecting import SelectingDescriber
 from edgecap.inference.engine import MAX_CLIP_SECONDS, Engine
@@ -90,6 +90,7 @@ class Captioner:
                 f"The model bundle {bundle.folder} holds a decoder alone, and cannot hear. "
                 "Use `edgecap pull --commercial` to give it a tagger."
             )
+        graphs = Graphs(**{role: backend.load(graph) for role, graph in graphs.by_role().items()})
         self._engine = Engine(backend, graphs, bundle.manifest, settings)
         self.can_detect = self._engine.can_detect
         describer = self._engine.describer

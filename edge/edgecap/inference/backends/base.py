@@ -40,6 +40,10 @@ class Backend(ABC):
     # True if each new input shape is costly, so that the runtime should pad instead.
     pins_shapes: ClassVar[bool]
 
+    def load(self, graph: Graph) -> Graph:
+        """What `bind` will need of a graph. Keeping only that may save memory."""
+        return graph
+
     @abstractmethod
     def allocate(self, initial: NDArray[Any]) -> Buffer:
         """A buffer that holds a copy of `initial`, on the host and on the device."""

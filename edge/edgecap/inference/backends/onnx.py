@@ -1,7 +1,9 @@
 """ONNX Runtime on the CPU. It is imported on first use, since the import can abort."""
 
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -30,6 +32,14 @@ class OnnxBackend(Backend):
         self._threads = threads
         self._sessions: dict[Graph, InferenceSession] = {}
 
+    def load(self, graph: Graph) -> Graph:
+        """A session has its own copy of the weights."""
+        emptied = replace(graph, data=b"")
+        if emptied not in self._sessions:
+            with _naming_errors(graph):
+                self._sessions[emptied] = open_session(graph.data, self._threads)
+        return emptied
+
     def allocate(self, initial: NDArray[Any]) -> Buffer:
         return Buffer(np.array(initial, order="C"))
 
@@ -42,17 +52,10 @@ class OnnxBackend(Backend):
         upload: Collection[str] = (),
         download: Collection[str] = (),
     ) -> Program:
-        try:
-            if graph not in self._sessions:
-                self._sessions[graph] = open_session(graph.data, self._threads)
-            session = self._sessions[graph]
+        session = self._sessions[self.load(graph)]
+        with _naming_errors(graph):
             # Only a run tells the shapes of the outputs.
             results = session.run(None, {name: buffer.host for name, buffer in inputs.items()})
-        except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            cause = " ".join(str(error).split())
-            raise EdgecapError(
-                f"ONNX Runtime cannot run {graph.name} ({cause}). Export the model again."
-            ) from error
         names = [output.name for output in session.get_outputs()]
         bound = dict(zip(names, map(self.allocate, results), strict=True)) | dict(outputs or {})
         binding = session.io_binding()
@@ -75,13 +78,30 @@ def open_session(model: bytes, threads: int = 1, fuse_int8: bool = True) -> "Inf
     # A node is idle between hops, and spinning workers would burn that time.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.disable_quant_qdq", "0" if fuse_int8 else "1")
-    return onnxruntime.InferenceSession(
+    # Each session would hold on to an arena of its own.
+    options.enable_cpu_mem_arena = False
+    session = onnxruntime.InferenceSession(
         model,
         options,
         providers=["CPUExecutionProvider"],
         # The fused kernel is slower than the two that it replaces.
         disabled_optimizers=["SkipLayerNormFusion"],
     )
+    # It keeps the file only in order to fall back on other providers.
+    session.disable_fallback()
+    session._model_bytes = None
+    return session
+
+
+@contextmanager
+def _naming_errors(graph: Graph) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        cause = " ".join(str(error).split())
+        raise EdgecapError(
+            f"ONNX Runtime cannot run {graph.name} ({cause}). Export the model again."
+        ) from error
 
 
 def _load_onnxruntime() -> ModuleType:
