@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from edgecap import Captioner
 from edgecap.config import load_config
 from edgecap.inference.bundle import SHIPPED_BUNDLE
 
@@ -203,6 +204,17 @@ def test_a_dry_run_shows_the_pull(root):
     assert re.search(
         r"pull efficientat --out (\S+) --from mn.onnx --commercial\n(.*\n)*.* cp .*\1", plan
     )
+
+
+@needs_systemd
+def test_a_pulled_model_becomes_the_nodes(prepared, tmp_path, clips):
+    pytest.importorskip("onnx")
+    from tests.rig.tagger import write_stand_in
+
+    install(prepared, "--pull", "ced-tiny", "--from", write_stand_in(tmp_path / "model.onnx"))
+    captioner = Captioner(prepared / "etc/edgecap/model")
+    assert captioner.model_name == "edgecap-ced-tiny"
+    assert "dog" in captioner.caption(clips["dog"]).text
 
 
 @needs_systemd

@@ -1,4 +1,4 @@
-"""What release 0.1 wrote must open in every later one. Never regenerate the files in stored/."""
+"""What a release wrote must open in every later one. Never regenerate the files in stored/."""
 
 import shutil
 from pathlib import Path
@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from edgecap.errors import EdgecapError
+from edgecap.inference.sounds import Mention
 from edgecap_trainer.checkpoint import load_model
 from tests.trainer.helpers import train
 
@@ -19,6 +20,12 @@ def test_a_version_1_model_computes_what_it_did():
     memory = model.listen(model.encode(model.pad(features)), torch.ones(1, 2, dtype=torch.bool))
     logits = model.decoder(torch.tensor([[1, 4]]), memory)
     assert logits[0, -1, :3].tolist() == pytest.approx([-0.1277, -0.0842, 0.5917], abs=1e-3)
+
+
+def test_a_version_2_model_writes_what_it_did():
+    model = load_model(STORED / "model_v2.pt")
+    assert model.describe([(Mention(0),), (Mention(1),)]) == ["a dog barks", "rain falls"]
+    assert model.config.calibration.presence.offsets == {"dog": 0.1}
 
 
 def test_a_version_1_run_resumes_with_its_recipe(folder, tmp_path, capsys):

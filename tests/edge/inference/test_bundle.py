@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -26,6 +27,14 @@ def test_a_bundle_of_format_1_still_gives_its_captions(toy_bundle, clips):
     captions = {name: captioner.caption(clips[name]).text for name in ("dog", "rain")}
     assert captions == {"dog": "as bell", "rain": "as dog"}
     assert Captioner(toy_bundle, precision="int8").caption(clips["dog"]).text
+
+
+def test_a_bundle_of_format_2_still_gives_its_captions(clips):
+    """Nor this one, which has a graph for every role."""
+    captioner = Captioner(Path(__file__).with_name("bundle_v2"))
+    dog, rain = (captioner.caption(clips[name]) for name in ("dog", "rain"))
+    assert (dog.text, rain.text) == ("a dog barks", "rain falls")
+    assert [(s.label, s.score) for s in dog.sounds] == [("Dog", pytest.approx(0.99, abs=0.005))]
 
 
 def test_the_shipped_int8_graphs_are_at_most_40_percent_of_float():

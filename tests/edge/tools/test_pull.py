@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -261,3 +262,12 @@ def test_efficientats_front_end_gives_the_scores_of_its_makers(
     log_odds = tagger.log_odds(read_audio(clips[clip], RATE))
     column = [each.name for each in bundle.manifest.labels].index(label)
     assert 1 / (1 + np.exp(-log_odds[column])) == pytest.approx(score, abs=0.04)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_description_of_version_1_still_opens(tmp_path, encoding):
+    text = Path(__file__).with_name("tagger_v1.toml").read_text()
+    (tmp_path / "My tagger.TOML").write_text(text, encoding, newline="\r\n")
+    name, description = read_description(str(tmp_path / "My tagger.TOML"))
+    assert (name, description.hub.file) == ("My-tagger", "model.onnx")
+    assert description.graph.spectrogram.front_end.bands == 128
