@@ -1,10 +1,11 @@
-"""Prints the tables of docs/operating/performance.md. Takes about three minutes."""
+"""Prints the tables of docs/operating/performance.md. Takes five to ten minutes."""
 
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
+import click
 import numpy as np
 import torch
 
@@ -15,41 +16,58 @@ from benchmarks.cost.installs import files_mb, installed_mb
 from benchmarks.cost.race import Lane, RemoteLane, race, sound
 from benchmarks.cost.report import FACTORS, Candidate
 from edgecap.inference.bundle import SHIPPED_BUNDLE
+from edgecap.tools.pull.assembly import install
+from edgecap.tools.pull.description import read_description
 from edgecap_trainer.checkpoint import SHIPPED_RUN, load_model
 from edgecap_trainer.small.model.network import SmallModel
 
 
-def main() -> None:
+@click.command()
+@click.option(
+    "--clips",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default="../shared/data/audiocaps/dev",
+    help="A folder of varied .opus recordings, to join into one stream.",
+)
+@click.option(
+    "--tagger",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    default="../shared/data/efficientat/mn04_as.onnx",
+    help="EfficientAT mn04, as ONNX.",
+)
+def main(clips: Path, tagger: Path) -> None:
     torch.set_num_threads(1)
     shipped = load_model(SHIPPED_RUN)
     assert isinstance(shipped, SmallModel)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         _announce("Growing the window, the beam and the vocabulary")
-        growth = _growth(shipped, folder)
+        growth = _growth(shipped, folder, clips)
         steps = round(np.mean([lap.steps for lap in growth["usual"]]))
         _announce("Building the peers")
-        entries = _entries(shipped, steps, folder)
+        entries = _entries(shipped, steps, folder, tagger)
         _announce("Racing")
-        lanes = {name: RemoteLane(entry.make, entry.rate) for name, entry in entries.items()}
+        lanes = {name: RemoteLane(e.make, sound(e.rate, clips)) for name, e in entries.items()}
         laps = race(lanes)
         footprints = {name: lane.close() for name, lane in lanes.items()}
         _announce("Running nodes")
-        loads = nodes.live_loads(folder, FACTORS)
-        memory = nodes.memory_over_time(folder)
+        loads = nodes.live_loads(folder, clips)
+        memory = nodes.memory_over_time(folder, clips)
+        hour = nodes.hour_of_sound(folder, clips)
     rates = {precision: floor.best_rate(precision) for precision in ("float", "int8")}
     print(
         report.conditions(steps, rates),
         report.costs(entries, laps, footprints),
         report.stages(entries, laps, rates),
-        report.growth(growth, loads),
-        report.targets(laps, growth, loads, memory),
+        report.growth(growth),
+        report.ratios(laps, growth),
+        report.whole_process(loads, memory, hour),
         sep="\n\n",
     )
 
 
-def _growth(shipped: SmallModel, folder: Path) -> dict[str, list[Lap]]:
-    seconds = sound(shipped.front_end.sample_rate)
+def _growth(shipped: SmallModel, folder: Path, clips: Path) -> dict[str, list[Lap]]:
+    seconds = sound(shipped.front_end.sample_rate, clips)
     lanes = {"usual": Lane(Runtime(), seconds), "silent": Lane(Runtime(), np.zeros_like(seconds))}
     for factor in FACTORS[1:]:
         window = factor * WINDOW
@@ -60,7 +78,7 @@ def _growth(shipped: SmallModel, folder: Path) -> dict[str, list[Lap]]:
     return race(lanes)
 
 
-def _entries(shipped: SmallModel, steps: int, folder: Path) -> dict[str, Candidate]:
+def _entries(shipped: SmallModel, steps: int, folder: Path, tagger: Path) -> dict[str, Candidate]:
     cnn10, effb2 = models.random_cnn10(steps), models.random_effb2(steps)
     # An editable install does not list its own files.
     package = Path(edgecap.__file__).parent
@@ -89,10 +107,13 @@ def _entries(shipped: SmallModel, steps: int, folder: Path) -> dict[str, Candida
 
     cnn10_bundle = models.export(cnn10, folder / "cnn10", "float", "int8")
     effb2_bundle = models.export_for_one_window(effb2, folder / "effb2")
+    pulled = folder / "pulled"
+    install(*read_description("efficientat"), tagger.read_bytes(), pulled, commercial=False)
     return {
         report.HELD: ours(shipped, SHIPPED_BUNDLE, "int8", steady=True, min_confidence=None),
         report.INT8: ours(shipped, SHIPPED_BUNDLE, "int8"),
         report.FLOAT: ours(shipped, SHIPPED_BUNDLE, "float"),
+        report.TAGGER: ours(shipped, pulled, "int8", steady=True, min_confidence=None),
         report.CNN10_INT8: ours(cnn10, cnn10_bundle, "int8"),
         report.CNN10_FLOAT: ours(cnn10, cnn10_bundle, "float"),
         report.CNN10_TORCH: eager(cnn10, folder / "cnn10.pt"),

@@ -23,7 +23,7 @@ from edgecap.inference.describers.base import Settings, Window
 from edgecap.inference.describers.direct import DirectDescriber
 from edgecap.inference.features import Floats, FrontEnd, log_mel, log_mel_rows
 from edgecap.node.capture import Capture, CapturedBlock
-from edgecap.node.clocks import WallClock
+from edgecap.node.clocks import Clock
 from edgecap.node.pipeline import Pipeline
 from edgecap.node.reporter import Reporter
 
@@ -52,7 +52,7 @@ class Contender(ABC):
 
     @abstractmethod
     def caption(self, second: Floats) -> bytes:
-        """The message for the window that ends with this second of sound."""
+        """The messages for the window that ends with this second of sound, a line each."""
 
     def fill(self, second: Floats) -> None:
         """Take in sound before the race."""
@@ -88,7 +88,10 @@ class _TimedBackend(OnnxBackend):
 
 
 class Runtime(Contender):
-    """A bundle on a node's own path, level meter included. By default every hop is decoded."""
+    """A bundle on a node's own path, with levels and detections.
+
+    By default every hop is decoded, and no sentence is remembered.
+    """
 
     def __init__(self, bundle: Path | None = None, **options: Any) -> None:
         super().__init__()
@@ -99,22 +102,21 @@ class Runtime(Contender):
             "min_confidence": 0,
         }
         captioner = Captioner(bundle, backend=_TimedBackend(self), hop=1, **settings | options)
-        self.sample_rate, self._model = captioner.sample_rate, captioner.model_name
+        self.sample_rate = captioner.sample_rate
         # Its thread never starts: `caption` fills the queue instead.
         self._capture = Capture(File(Path("sound"), paced=False), lambda: None, True, False)
-        self._channel = Pipeline(self._capture, captioner)
-        meter = self._channel._meter
-        meter.measure = self.timed("meter", meter.measure)  # type: ignore[method-assign]
-        self._reporter = Reporter(Config(), "mic", None, captioner.labels, "00000000", WallClock())
+        self._pipeline = Pipeline(self._capture, captioner)
+        meter = self._pipeline._analysis._meter
+        meter._measure = self.timed("meter", meter._measure)  # type: ignore[method-assign]
+        self._reporter = Reporter(Config(), "mic", None, captioner, "00000000", Clock())
         self._features = self.timed("features", log_mel_rows)
 
     def caption(self, second: Floats) -> bytes:
         framer.log_mel_rows = self._features
         self._capture.queue.put(CapturedBlock(Block(second, self.sample_rate), 0.0))
-        hop = self._channel.step()
+        findings = self._pipeline.step()
         framer.log_mel_rows = log_mel_rows
-        assert hop
-        return messages.encode(self._reporter.caption(hop, self._model))
+        return b"\n".join(map(messages.encode, self._reporter.report(findings)))
 
 
 class WholeWindow(Contender):

@@ -85,9 +85,9 @@ def _made_up(count: int) -> list[str]:
 
 
 def _clips(model: CaptionModel) -> list[Floats]:
-    """Two seconds in every eight."""
+    """Two seconds in every three."""
     seconds = sound(model.front_end.sample_rate)
-    starts = range(0, len(seconds) - 1, 8)
+    starts = range(0, len(seconds) - 1, 3)
     return [log_mel(seconds[start : start + 2].ravel(), model.front_end) for start in starts]
 
 

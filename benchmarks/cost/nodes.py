@@ -1,9 +1,10 @@
 """Memory and CPU of `edgecap listen` itself, publishing to a broker. Needs Linux."""
 
+import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,7 @@ from edgecap.mqtt.embedded import embedded_broker
 from edgecap.tools.bench import peak_resident_mb, write_wav
 
 EARLY_MINUTES, LONG_MINUTES = 10, 60
+MANY_SOURCES = 16
 _RATE = 16_000
 _LIVE_SECONDS = 20
 _CONFIG = "[model]\nhop = 1\nsteady = false\nmin_confidence = 0\n"
@@ -24,14 +26,14 @@ class Load(NamedTuple):
     peak_mb: float
 
 
-def live_loads(folder: Path, source_counts: Sequence[int]) -> list[Load]:
-    """Nodes with that many sources, at the pace of the clock, all in the same seconds."""
+def live_loads(folder: Path, clips: Path) -> list[Load]:
+    """A node with one source and one with many, at the pace of the clock, in the same seconds."""
     file = folder / "live.wav"
-    write_wav(file, sound(_RATE).ravel(), 5 * 60)
+    write_wav(file, sound(_RATE, clips).ravel(), 5 * 60)
     with ExitStack() as stack:
         broker = stack.enter_context(embedded_broker())
         nodes = []
-        for count in source_counts:
+        for count in (1, MANY_SOURCES):
             nodes.append(stack.enter_context(_listening(file, count, broker)))
             _await_captions(nodes[-1], 3 * count)
         # From here on their output would only fill the pipes.
@@ -49,15 +51,28 @@ def live_loads(folder: Path, source_counts: Sequence[int]) -> list[Load]:
     return loads
 
 
-def memory_over_time(folder: Path) -> tuple[float, float]:
+def memory_over_time(folder: Path, clips: Path) -> tuple[float, float]:
     """One source's peak after the early and the long stretch of sound, played with --fast."""
     file = folder / "long.wav"
-    write_wav(file, sound(_RATE).ravel(), 60 * (LONG_MINUTES + 10))
+    write_wav(file, sound(_RATE, clips).ravel(), 60 * (LONG_MINUTES + 10))
     with embedded_broker() as broker, _listening(file, 1, broker, "--fast") as node:
         _await_captions(node, 60 * EARLY_MINUTES)
         early = peak_resident_mb(node.pid)
         _await_captions(node, 60 * (LONG_MINUTES - EARLY_MINUTES))
         return early, peak_resident_mb(node.pid)
+
+
+def hour_of_sound(folder: Path, clips: Path) -> tuple[float, float]:
+    """The CPU seconds of `detect` and of `listen --fast` on one file, at their defaults."""
+    file = folder / "hour.wav"
+    write_wav(file, sound(_RATE, clips).ravel(), 3600)
+
+    def cpu_seconds(*arguments: str) -> float:
+        command, before = [sys.executable, "-m", "edgecap", *arguments, str(file)], os.times()
+        subprocess.run([*command, "--backend=onnx"], check=True, capture_output=True)
+        return sum(os.times()[2:4]) - sum(before[2:4])
+
+    return cpu_seconds("detect"), cpu_seconds("listen", "--fast")
 
 
 @contextmanager

@@ -13,19 +13,17 @@ import numpy as np
 from benchmarks.cost.contenders import WINDOW, Contender, Lap
 from edgecap.inference.features import Floats
 from edgecap.tools.bench import peak_resident_mb
-from edgecap.tools.demo import RECORDING
 
 ROUNDS, LAPS_IN_A_ROUND = 10, 10
-_CLIPS = Path(__file__).parents[2] / "tests" / "clips"
+TEST_CLIPS = Path(__file__).parents[2] / "tests" / "clips"
 
 
 @cache
-def sound(rate: int) -> Floats:
-    """A minute of real recordings, as [seconds, samples]: the demo's, and then the test clips."""
+def sound(rate: int, clips: Path = TEST_CLIPS) -> Floats:
+    """A folder's recordings, joined, as [seconds, samples]."""
     from edgecap.audio.decoding import read_audio
 
-    files = (RECORDING, *sorted(_CLIPS.glob("*.opus")))
-    samples = np.concatenate([read_audio(file, rate) for file in files])
+    samples = np.concatenate([read_audio(file, rate) for file in sorted(clips.glob("*.opus"))])
     return samples[: len(samples) // rate * rate].reshape(-1, rate)
 
 
@@ -53,8 +51,7 @@ class Footprint(NamedTuple):
 class RemoteLane:
     """A lane in a process of its own, which shows its memory and start-up time."""
 
-    def __init__(self, make: Callable[[], Contender], rate: int) -> None:
-        seconds = sound(rate)
+    def __init__(self, make: Callable[[], Contender], seconds: Floats) -> None:
         start = time.perf_counter()
         self._pool = ProcessPoolExecutor(1, get_context("spawn"))
         self._pool.submit(_start, make, seconds[0]).result()

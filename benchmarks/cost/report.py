@@ -11,16 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.cost.contenders import GRAPHS, STAGES, Contender, Lap
-from benchmarks.cost.nodes import EARLY_MINUTES, LONG_MINUTES, Load
+from benchmarks.cost.nodes import EARLY_MINUTES, LONG_MINUTES, MANY_SOURCES, Load
 from benchmarks.cost.race import Footprint, Ratio, ratio
 from edgecap.tools.bench import MB_FOR_EACH_SOURCE
 
 Laps = Mapping[str, list[Lap]]
 
 FACTORS = (1, 3, 10)
-HELD = "Shipped, INT8, as it runs by default"
-INT8 = "Shipped, INT8, every hop decoded"
-FLOAT = "Shipped, float, every hop decoded"
+HELD = "Packaged, INT8, as it runs by default"
+INT8 = "Packaged, INT8, every hop decoded"
+FLOAT = "Packaged, float, every hop decoded"
+TAGGER = "With EfficientAT mn04, as it runs by default"
 CNN10_INT8 = "CNN10 in our runtime, INT8"
 CNN10_FLOAT = "CNN10 in our runtime, float"
 CNN10_TORCH = "CNN10 as its authors run it"
@@ -74,19 +75,17 @@ def stages(entries: Mapping[str, Candidate], laps: Laps, rates: Mapping[str, flo
     return _table(["Contender", *head], rows)
 
 
-def growth(laps: Laps, loads: Sequence[Load]) -> str:
+def growth(laps: Laps) -> str:
     rows = []
     for axis in ("window", "beam", "vocabulary"):
         names = ["usual", *(f"{axis} {factor}" for factor in FACTORS[1:])]
         means = [f"{1000 * np.mean(_totals(laps[name])):.1f}" for name in names]
         rows.append([f"{axis.capitalize()}: ms a caption", *means])
-    rows.append(["Live sources: share of a core", *(_percent(x.core_share, 2) for x in loads)])
-    rows.append(["Live sources: peak MB", *(f"{load.peak_mb:.0f}" for load in loads)])
-    return _table(["Shipped, INT8", "Usual", *(f"{n} times" for n in FACTORS[1:])], rows)
+    return _table(["Packaged, INT8", "Usual", *(f"{n} times" for n in FACTORS[1:])], rows)
 
 
-def targets(laps: Laps, grown: Laps, loads: Sequence[Load], memory: tuple[float, float]) -> str:
-    def cheaper(ours: str, peer: str, least: float | None) -> list[str]:
+def ratios(laps: Laps, grown: Laps) -> str:
+    def cheaper(ours: str, peer: str, least: float | None = None) -> list[str]:
         found = ratio(_totals(laps[peer]), _totals(laps[ours]))
         text = f"{found.value:.1f} times cheaper ({found.low:.1f} to {found.high:.1f})"
         verdict = [f"{least} times", _verdict(found.value >= least)] if least else ["", ""]
@@ -100,34 +99,57 @@ def targets(laps: Laps, grown: Laps, loads: Sequence[Load], memory: tuple[float,
         rest = [lap.total - sum(lap.stages[graph] for graph in GRAPHS) for lap in laps[name]]
         return share(f"{name}: time outside ONNX Runtime", ratio(rest, _totals(laps[name])), 0.25)
 
-    (early, late), first, last = memory, loads[0], loads[-1]
-    further = Load(*((b - a) / (FACTORS[-1] - 1) for a, b in zip(first, last, strict=True)))
     silent = ratio(_totals(grown["silent"]), _totals(grown["usual"]))
+    written = sum(bool(lap.steps) for lap in laps[HELD]) / len(laps[HELD])
     rows = [
+        cheaper(INT8, EFFB2_ONNX, 20),
+        cheaper(HELD, EFFB2_ONNX),
         cheaper(INT8, EFFB2_TORCH, 30),
-        cheaper(HELD, EFFB2_TORCH, 30),
-        cheaper(INT8, EFFB2_ONNX, None),
+        cheaper(HELD, EFFB2_TORCH, 60),
+        cheaper(TAGGER, EFFB2_ONNX, 5),
         cheaper(CNN10_INT8, CNN10_TORCH, 10),
-        cheaper(CNN10_FLOAT, CNN10_TORCH, None),
+        cheaper(CNN10_FLOAT, CNN10_TORCH),
         outside(INT8),
         outside(HELD),
         share("A silent window, against a captioned one", silent, 0.2),
+        [f"{HELD}: hops that need no new sentence", _percent(1 - written), "", ""],
+    ]
+    return _table(["Measure", "Result (95 % interval)", "Target", "Met"], rows)
+
+
+def whole_process(
+    loads: Sequence[Load], memory: tuple[float, float], hour: tuple[float, float]
+) -> str:
+    (one, many), (early, late), (detect, listen) = loads, memory, hour
+    each = many.core_share / MANY_SOURCES
+    further_mb = (many.peak_mb - one.peak_mb) / (MANY_SOURCES - 1)
+    rows = [
+        [
+            f"Share of a core for one live source, and for each of {MANY_SOURCES}",
+            f"{_percent(one.core_share, 2)} and {_percent(each, 2)}: {each / one.core_share:.2f}",
+            "0.6",
+            _verdict(each <= 0.6 * one.core_share),
+        ],
         [
             f"Peak memory with MQTT, after {EARLY_MINUTES} and {LONG_MINUTES} minutes of sound",
             f"{early:.1f} and {late:.1f} MB",
-            "150 MB, and flat",
-            _verdict(late <= min(150, early + _FLAT_MB)),
+            "110 MB, and flat",
+            _verdict(late <= min(110, early + _FLAT_MB)),
         ],
         [
-            "Each further live source",
-            f"{further.peak_mb:.1f} MB and {_percent(further.core_share, 2)} of a core",
-            f"{MB_FOR_EACH_SOURCE} MB, and the first's CPU",
-            _verdict(
-                further.peak_mb <= MB_FOR_EACH_SOURCE and further.core_share <= first.core_share
-            ),
+            "Memory for each further live source",
+            f"{further_mb:.1f} MB",
+            f"{MB_FOR_EACH_SOURCE} MB",
+            _verdict(further_mb <= MB_FOR_EACH_SOURCE),
+        ],
+        [
+            "CPU for an hour's file: `detect`, and `listen --fast`",
+            f"{detect:.1f} and {listen:.1f} s: {listen / detect:.1f} times faster",
+            "3 times",
+            _verdict(listen >= 3 * detect),
         ],
     ]
-    return _table(["Measure", "Result (95 % interval)", "Target", "Met"], rows)
+    return _table(["Measure", "Result", "Target", "Met"], rows)
 
 
 def _totals(laps: list[Lap]) -> list[float]:
