@@ -78,7 +78,7 @@ def test_pages_give_every_match_once_whether_it_is_common_or_rare(site, monkeypa
         ({"min_level": -10}, 2, lambda m: m["level_dbfs"] == -5),
         (
             {"q": "car", "min_level": -10},
-            2,
+            1,
             lambda m: (m["caption"], m["level_dbfs"]) == ("a car", -5),
         ),
         ({"to": format_time(MORNING + 3)}, 5, lambda m: m["seq"] < 12),
