@@ -1,0 +1,81 @@
+"""What version 1 stored must open whole. Never regenerate these samples.
+
+Both databases recorded messages_v1.txt, which a real node sent, less one caption. They also
+counted two malformed messages, and queued a notification of the alert, which ada acknowledged.
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import psycopg
+import pytest
+
+from edgecap_dashboard.settings import load_settings
+from edgecap_dashboard.store import notices
+from tests.rig.dashboard import Packet, caption
+
+HERE = Path(__file__).parent
+LINES = (HERE / "messages_v1.txt").read_text().splitlines()
+PACKETS = [Packet(topic, rest.encode()) for topic, rest in (x.split(" ", 1) for x in LINES)]
+
+
+def sent(kind, **wanted):
+    """Newest first."""
+    fields = [packet.fields for packet in PACKETS[::-1] if packet.topic.endswith(kind)]
+    return [each for each in fields if wanted.items() <= each.items()]
+
+
+@pytest.fixture
+def old_site(open_site, location):
+    if location.endswith(".sqlite"):
+        shutil.copy(HERE / "database_v1.sqlite", location)
+    else:
+        with psycopg.connect(location) as link:
+            link.execute((HERE / "database_v1.sql").read_text())
+    return open_site(location)
+
+
+def assert_whole(site):
+    assert len(sent("caption")) == 19
+    assert site.items("captions", node="corner-7") == sent("caption")
+    assert site.items("detections") == sent("detection", state="end")
+    assert [item["event"]["label"] for item in site.items("detections", q="barking")] == ["Dog"]
+    [alert], [ended] = site.items("alerts"), sent("alert/siren", state="end")
+    assert ended.items() <= alert.items()
+    assert alert["acknowledged_by"] == "ada"
+
+    node = site.get("nodes/corner-7")
+    assert (node["state"], node["lost"]) == ("offline", 1)
+    assert node["place"] == {"latitude": 52.2, "longitude": 0.12}
+    assert node["health"] == sent("health")[0]
+    assert [change["state"] for change in node["changes"][-2:]] == ["offline", "online"]
+
+    [levels] = sent("levels")
+    period = {"node": "corner-7", "from": levels["start"], "to": "2026-12-27T11:37:41Z"}
+    timeline = site.get("timeline", step=1, **period)
+    for name in ("laeq", "lafmax"):
+        assert timeline[name] == pytest.approx(np.add(levels[f"{name}_1s_dbfs"], 100))
+    sounds = site.get("report", **period)["sounds"]
+    assert [(s["label"], s["level"]) for s in sounds] == [("Siren", 82.2), ("Dog", 71.9)]
+
+    assert site.get("site")["dropped"] == {"malformed": 2, "oversized": 0}
+    [notice] = notices.waiting(site.database, "0123456789abcdef").values()
+    assert notice.text == "Alert siren at corner-7/mic: Siren"
+
+
+def test_a_database_of_version_1_opens_whole_and_goes_on_recording(old_site):
+    assert_whole(old_site)
+    again = [packet for packet in PACKETS if not packet.topic.endswith("status")]
+    old_site.record(*again, new := caption(0, "something new"))
+    assert_whole(old_site)
+    assert old_site.items("captions", node="n1") == [new.fields]
+
+
+def test_a_config_of_version_1_opens():
+    settings = load_settings(str(HERE / "config_v1.toml"), {})
+    assert (settings.name, settings.zone.key, settings.port) == ("Northtown", "Europe/London", 8080)
+    assert settings.database == str(HERE / "city.sqlite")
+    assert (settings.retention_days, settings.shared, settings.periods.night) == (400, True, 22)
+    assert [(user.username, user.role) for user in settings.users] == [("ada", "operator")]
+    assert (settings.mqtt.username, settings.notify.interval) == ("dashboard", 120)
