@@ -64,7 +64,7 @@ def measure(_: Testbed) -> Rows:
         settings |= {each: {"sensitivity": each} for each in ("low", "normal", "high")}
         for label, setting in settings.items():
             rule = AlertConfig(**sound, **setting)  # type: ignore[arg-type]
-            alert = Alert(rule, captioner.labels, captioner.model_name)
+            alert = Alert(rule, captioner)
             caught = [[_starts(alert, clip) > 0 for clip in clips] for clips in own]
             yield (
                 f"{name} ({len(own)})" if label == "none" else "",

@@ -30,7 +30,7 @@ def measure(stage: Testbed) -> Rows:
     seconds, cpu = time.monotonic() - began, cpu_seconds(node.process) - cpu_before
     node.stop()
     watch.wait_until(lambda: watch.lines and b'"offline"' in watch.lines[-1])
-    arrived = [(m["boot"], m["seq"]) for m in watch.printed if "seq" in m]
+    arrived = [(m["boot"], m["seq"]) for m in watch.printed if m["topic"].endswith("/caption")]
     made = [("earlier", seq) for seq in range(MESSAGES)]
     made += [(m["boot"], m["seq"]) for m in node.printed]
     source = health["sources"]["mic"]

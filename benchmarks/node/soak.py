@@ -15,7 +15,7 @@ sync_interval = 0.5
 discovery = true
 [[alerts]]
 event = "Bird"
-score = 0.1
+sensitivity = "high"
 """
 
 

@@ -1,8 +1,10 @@
 """What one source at the default settings sends and writes."""
 
+from collections import defaultdict
 from contextlib import closing
 from itertools import cycle, islice
 from pathlib import Path
+from statistics import mean
 
 import psutil
 
@@ -12,7 +14,6 @@ from edgecap.mqtt.outbox import FILE_NAME, Outbox
 from tests.rig.relay import Relay
 
 _DAY = 86_400
-_IN_AN_HOUR = 3600 // HOP_SECONDS
 
 Message = tuple[str, bytes]
 
@@ -24,19 +25,28 @@ def measure(stage: Testbed) -> Rows:
         node.wait()
     subscriber.wait("/status", state="offline")
     received = [(message.topic, bytes(message.payload)) for message in subscriber.received]
-    captions = [message for message in received if message[0].endswith("/caption")]
-    healths = [message for message in received if message[0].endswith("/health")]
     framing = (relay.carried - sum(len(payload) for _, payload in received)) / len(received)
-    caption, health = (framing + sum(len(p) for _, p in m) / len(m) for m in (captions, healths))
-    daily = caption * _DAY / HOP_SECONDS + health * _DAY / HealthConfig().interval
-    hour = list(islice(cycle(captions), _IN_AN_HOUR))
+    sizes: dict[str, list[float]] = defaultdict(list)
+    for topic, payload in received:
+        sizes[topic.rpartition("/")[2]].append(framing + len(payload))
+    hours = len(sizes["caption"]) * HOP_SECONDS / 3600
+    stream = [message for message in received if "/mic/" in message[0]]
+    daily = 24 / hours * sum(sum(sizes[kind]) for kind in ("caption", "detection", "levels"))
+    daily += mean(sizes["health"]) * _DAY / HealthConfig().interval
+    hour = list(islice(cycle(stream), round(len(stream) / hours)))
     written = _written(stage.folder / "online", hour, acknowledged=True)
     written_offline = _written(stage.folder / "offline", hour, acknowledged=False)
     stored = (stage.folder / "offline" / FILE_NAME).stat().st_size
 
     yield "One source", "Measured"
-    yield "A caption, with its MQTT framing and acknowledgement", f"{caption:.0f} bytes"
-    yield "A health message, likewise", f"{health:.0f} bytes"
+    yield (
+        "A caption, with its MQTT framing and acknowledgement",
+        f"{mean(sizes['caption']):.0f} bytes",
+    )
+    yield "A detection's start or end, likewise", f"{mean(sizes['detection']):.0f} bytes"
+    yield "A minute's levels, likewise", f"{max(sizes['levels']):.0f} bytes"
+    yield "A health message, likewise", f"{mean(sizes['health']):.0f} bytes"
+    yield "Detections an hour", f"{len(sizes['detection']) / 2 / hours:.0f}"
     yield "MQTT traffic a day", f"{daily / 1e6:.1f} MB"
     yield "Written to the disk a day", f"{24 * written / 1e6:.0f} MB"
     yield "The same during an outage", f"{24 * written_offline / 1e6:.0f} MB"
@@ -44,15 +54,16 @@ def measure(stage: Testbed) -> Rows:
 
 
 def _written(folder: Path, messages: list[Message], acknowledged: bool) -> int:
-    """The kernel's count of bytes bound for the disk, with syncs as frequent as a node's."""
+    """The kernel's count of bytes bound for the disk in an hour, with a node's syncs."""
     folder.mkdir()
     settings, me = OutboxConfig(), psutil.Process()
     with closing(Outbox(folder, round(settings.max_mb * 1e6))) as outbox:
         before = me.io_counters().write_bytes
+        between_syncs = round(len(messages) * settings.sync_interval / 3600)
         for number, message in enumerate(messages, 1):
             outbox.put(*message)
             if acknowledged:
                 outbox.remove(*outbox.take(1))
-            if number * HOP_SECONDS % settings.sync_interval == 0:
+            if number % between_syncs == 0:
                 outbox.sync()
         return me.io_counters().write_bytes - before

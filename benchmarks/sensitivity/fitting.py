@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from benchmarks.sensitivity.scoring import Scored
 from edgecap.config import AlertConfig, Sensitivity
 from edgecap.inference.spec import Label
-from edgecap.node.alerts.sensitivity import FITTED_HOP_SECONDS, ModelFit, Threshold, Thresholds
+from edgecap.node.alerts.sensitivity import FITTED_HOP_SECONDS, Threshold, Thresholds
 from edgecap.node.alerts.sounds import GROUPS, sounds_of
 
 Grid = NDArray[np.float64]
 
 _SCORES = np.round(np.concatenate([np.arange(0.06, 0.2, 0.02), np.arange(0.2, 0.91, 0.05)]), 2)
 _HOPS = (1, 2)
+_DURATIONS = [0.0 if hops == 1 else hops * FITTED_HOP_SECONDS for hops in _HOPS]
 # Missing every sound costs 1. These are the costs of a start an hour in ambiences, and of
 # starting on every other sound.
 _AMBIENCE_COST, _CONFUSION_COST = 0.05, 2.0
@@ -31,18 +32,34 @@ _BLUR = 0.25
 _REALLY_THERE = 3
 
 
-class _Errors(NamedTuple):
+class Errors(NamedTuple):
     """A row for each duration, and a column for each score."""
 
     misses: Grid
     false_starts: Grid
 
 
-def fit(labels: Sequence[Label], sounds: list[Scored], ambiences: list[Scored]) -> ModelFit:
+def fit_thresholds(errors: dict[str, Errors]) -> tuple[Thresholds, dict[str, Thresholds]]:
+    """The default, and those of each sound."""
+    mean = Errors(*np.mean(list(errors.values()), axis=0))
+    return _cheapest(mean), {name: _cheapest(each) for name, each in errors.items()}
+
+
+def fit_scale(errors: dict[str, Errors], fitted: dict[str, Thresholds]) -> float:
+    """The factor by which the thresholds of another scorer typically differ from our encoder's."""
+    pairs = [(_cheapest(errors[name]), fitted[name]) for name in errors.keys() & fitted.keys()]
+    ratios = [own[key].score / encoders[key].score for own, encoders in pairs for key in _CAUTION]
+    return round(float(np.median(ratios)), 2)
+
+
+def measure_errors(
+    labels: Sequence[Label], sounds: list[Scored], ambiences: list[Scored]
+) -> dict[str, Errors]:
+    """For each class and group that has enough recordings."""
     members = {label.name: [label] for label in labels}
     members |= {group: sounds_of(AlertConfig(group=group), labels) for group in GROUPS}  # type: ignore[arg-type]
     hours = sum(len(each.scores) for each in ambiences) * FITTED_HOP_SECONDS / 3600
-    measured: dict[str, tuple[int, _Errors]] = {}
+    measured: dict[str, tuple[int, Errors]] = {}
     for name, classes in members.items():
         names, columns = {label.name for label in classes}, list(map(labels.index, classes))
         own = [each for each in sounds if names & set(each.clip.labels)]
@@ -52,28 +69,26 @@ def fit(labels: Sequence[Label], sounds: list[Scored], ambiences: list[Scored]) 
         false_starts = _CONFUSION_COST * _share_started(others, columns)
         if sum(each.scores[:, columns].max() >= 0.5 for each in ambiences) < _REALLY_THERE:
             false_starts += _AMBIENCE_COST * _started(ambiences, columns).sum(axis=0) / hours
-        measured[name] = recordings, _Errors(1 - _share_started(own, columns), false_starts)
+        measured[name] = recordings, Errors(1 - _share_started(own, columns), false_starts)
     mean = np.mean([errors for _, errors in measured.values()], axis=0)
-    fitted = {}
+    smoothed = {}
     for name, (recordings, errors) in measured.items():
         trust = recordings / (recordings + _PRIOR_RECORDINGS)
-        misses = trust * errors.misses + (1 - trust) * mean[0]
-        fitted[name] = _cheapest(_Errors(misses, errors.false_starts))
-    return ModelFit(_cheapest(_Errors(*mean)), fitted)
+        smoothed[name] = errors._replace(misses=trust * errors.misses + (1 - trust) * mean[0])
+    return smoothed
 
 
-def _cheapest(errors: _Errors) -> Thresholds:
+def _cheapest(errors: Errors) -> Thresholds:
     """A lower sensitivity never asks for less than "normal", nor a higher one for more."""
-    durations = [0.0 if hops == 1 else hops * FITTED_HOP_SECONDS for hops in _HOPS]
     rows, columns = np.indices(errors.misses.shape)
     chosen: Thresholds = {}
     for sensitivity, caution in _CAUTION.items():
         cost = errors.misses + caution * errors.false_starts
         if normal := chosen.get("normal"):
-            steps = rows - durations.index(normal.duration), _SCORES[columns] - normal.score
+            steps = rows - _DURATIONS.index(normal.duration), _SCORES[columns] - normal.score
             cost[(np.sign(caution - 1) * np.array(steps) < 0).any(axis=0)] = np.inf
         row, column = np.unravel_index(cost.argmin(), cost.shape)
-        chosen[sensitivity] = Threshold(float(_SCORES[column]), durations[row])
+        chosen[sensitivity] = Threshold(float(_SCORES[column]), _DURATIONS[row])
     return chosen
 
 

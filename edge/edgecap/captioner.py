@@ -92,6 +92,7 @@ class Captioner:
             )
         graphs = Graphs(**{role: backend.load(graph) for role, graph in graphs.by_role().items()})
         self._engine = Engine(backend, graphs, bundle.manifest, settings)
+        self.scorer = graphs.scorer
         self.can_detect = self._engine.can_detect
         describer = self._engine.describer
         if isinstance(describer, SelectingDescriber) and describer.tagger:

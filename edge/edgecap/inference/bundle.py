@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -21,6 +21,8 @@ FORMAT_VERSION = 2
 MANIFEST_NAME = "manifest.json"
 SHIPPED_BUNDLE = Path(__file__).parents[1] / "model"
 
+# What gives a bundle's class scores.
+Scorer = Literal["encoder", "encoder and tagger", "tagger"]
 FileName = Annotated[str, msgspec.Meta(pattern=r"^[\w-][\w.-]*$")]
 
 
@@ -77,6 +79,12 @@ class Graphs:
     tagger: Graph | None = None
     prepare: Graph
     step: Graph
+
+    @property
+    def scorer(self) -> Scorer:
+        if self.tagger is None:
+            return "encoder"
+        return "encoder and tagger" if self.encode else "tagger"
 
     def by_role(self) -> dict[str, Graph]:
         return {role: graph for role, graph in vars(self).items() if graph}

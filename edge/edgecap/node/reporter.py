@@ -65,9 +65,9 @@ class Reporter:
         for rule in config.alerts_for(self._source):
             if rule in earlier:
                 self._alerts.append(earlier.pop(rule))
-                self._alerts[-1].follow(captioner.labels, self._model)
+                self._alerts[-1].follow(captioner)
             else:
-                self._alerts.append(Alert(rule, captioner.labels, self._model))
+                self._alerts.append(Alert(rule, captioner))
         return list(self._end_alerts("stopped", earlier.values()))
 
     def report(self, findings: Sequence[Finding]) -> Iterator[SourceMessage]:

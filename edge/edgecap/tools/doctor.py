@@ -148,7 +148,7 @@ def _check_bundle(config: Config) -> Outcomes:
 def _check_alerts(config: Config, captioner: Captioner) -> Outcomes:
     check_rules(config, [source.name for source in open_sources(config)], captioner)
     for rule in config.alerts:
-        alert = Alert(rule, captioner.labels, captioner.model_name)
+        alert = Alert(rule, captioner)
         score, duration = alert.threshold
         detail = f"{rule.topic_name} follows {alert.sound}, at {score:g} for {duration:g} s"
         if (rule.hours or rule.days) and config.timezone is None:

@@ -14,6 +14,8 @@ from edgecap.mqtt.backoff import FIRST_SECONDS, LASTING_SECONDS, LONGEST_SECONDS
 from tests.rig import wait_for
 from tests.rig.command import EDGECAP
 
+PRINT_ALL = "--print=caption,detection,levels"
+
 
 def restart_with_subscriber(broker, node):
     """Holds the node still, so that it cannot send before anybody listens."""
@@ -65,9 +67,11 @@ def test_captions_outlive_a_killed_node_and_arrive_in_order(listen, idle_broker,
 
 
 def test_a_file_ends_with_status_0_and_says_what_is_left(listen, idle_broker, clips):
-    node = listen(clips["dog"], "--fast", broker=idle_broker, outbox={"drain_timeout": 0.2})
+    flags = ("--fast", PRINT_ALL)
+    node = listen(clips["dog"], *flags, broker=idle_broker, outbox={"drain_timeout": 0.2})
     assert node.wait() == 0
-    assert "20 messages remain in the outbox" in node.log
+    assert len(node.printed) > 20
+    assert f"{len(node.printed)} messages remain in the outbox" in node.log
 
 
 def test_a_killed_node_leaves_its_will(listen, broker, street):
@@ -127,7 +131,7 @@ def test_a_backlog_is_sent_from_a_disk_that_has_turned_read_only(
 
 
 def test_a_removed_state_folder_costs_no_message(listen, idle_broker, street, clips, tmp_path):
-    first = listen(street, broker=idle_broker)
+    first = listen(street, PRINT_ALL, broker=idle_broker)
     first.wait_for_more(4)
     first.process.send_signal(signal.SIGSTOP)
     shutil.rmtree(tmp_path / "state")
@@ -137,7 +141,8 @@ def test_a_removed_state_folder_costs_no_message(listen, idle_broker, street, cl
     assert f"{len(first.printed)} messages remain" in first.log
     subscriber = idle_broker.start().subscribe()
     assert listen(clips["dog"], "--fast", broker=idle_broker).wait() == 0
-    assert subscriber.wait("/rain/caption", len(first.printed)) == first.printed
+    subscriber.wait("/status", state="offline")
+    assert [m for m in subscriber.on("") if m.get("source") == "rain"] == first.printed
 
 
 def test_the_place_is_in_the_status_and_in_the_will(listen, broker, street):

@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from tests import rig
 from tests.rig.sounds import RATE
@@ -40,6 +41,26 @@ def test_what_leaves_the_config_is_announced_as_removed(listen, broker, clips):
     removed = {"dog__alert_dog": alert} | {f"rain__{key}": sensor for key in SENSORS}
     assert announced("dog") == removed
     assert announced("dog", "rain") == {"dog__alert_dog": alert}
+
+
+def test_the_templates_read_the_levels_and_the_last_detection(listen, broker, clips):
+    subscriber = broker.subscribe()
+    sources = [{"input": clips["dog"], "calibration_db": 100}]
+    assert listen("--fast", broker=broker, sources=sources, **DISCOVERY).wait() == 0
+    subscriber.wait("/status", state="offline")
+
+    def shown(key, template="value_template"):
+        entity = subscriber.on("/config")[0]["components"][f"dog__{key}"]
+        message = subscriber.on(entity["state_topic"])[-1]
+        template = ImmutableSandboxedEnvironment().from_string(entity[template])
+        return template.render(value_json=message)
+
+    levels, detection = subscriber.on("/levels")[-1], subscriber.on("/detection")[-1]
+    for key in ("laeq", "lafmax"):
+        assert float(shown(key)) == pytest.approx(levels[f"{key}_dbfs"] + 100)
+    assert shown("detection") == "Dog"
+    attributes = json.loads(shown("detection", "json_attributes_template"))
+    assert all(attributes[key] == detection[key] for key in ("caption", "end", "laeq_db_spl"))
 
 
 @pytest.mark.skipif(not PYTHON, reason="`make check-home-assistant` installs Home Assistant")

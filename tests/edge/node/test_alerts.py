@@ -1,28 +1,36 @@
 import re
 import subprocess
 from datetime import datetime
+from pathlib import Path
+from types import SimpleNamespace
 from typing import get_args
 
+import msgspec
 import numpy as np
 import pytest
 
 from edgecap import EdgecapError, Event
 from edgecap.audio.decoding import read_audio
 from edgecap.config import AlertConfig, Group, load_config
-from edgecap.inference.bundle import load_bundle
+from edgecap.inference.bundle import Scorer, load_bundle
 from edgecap.inference.spec import Label
 from edgecap.node.alerts.rules import Alert
 from edgecap.node.alerts.sounds import GROUPS, find_label, sounds_of
 from edgecap.text.schedule import Schedule
+from edgecap.tools.pull.assembly import install
+from edgecap.tools.pull.description import read_description
 from tests.rig.sounds import RATE, nuisance, write_wav
 
+DOCS = Path(__file__).parents[3] / "docs"
 SIREN = Label("/m/03kmc9", "Siren")
 LABELS = [SIREN, Label("/m/04qvtq", "Police car (siren)"), Label("/m/032s66", "Gunshot, gunfire")]
 
 
 def changes(scores, **rule):
     """(start, end, score) of what a rule makes of hops of 2 s with these scores."""
-    alert = Alert(AlertConfig(event="Siren", **rule), LABELS, "a model")
+    alert = Alert(
+        AlertConfig(event="Siren", **rule), SimpleNamespace(labels=LABELS, scorer="encoder")
+    )
     found = [
         alert.hear([Event(SIREN.id, SIREN.name, score)], 2 * number, 2 * number + 2)
         for number, score in enumerate(scores)
@@ -125,11 +133,31 @@ def test_a_rule_fires_once_on_its_own_sound_and_on_no_other(listen, bell_rule, l
     assert sorted(starts) == [("bells", "bell"), ("dog", "dog")]
 
 
+@pytest.fixture
+def documented_rules():
+    example = re.search(r"```toml\n(.*?)```", (DOCS / "operating/alerts.md").read_text(), re.S)
+    return msgspec.toml.decode(example[1])["alerts"]
+
+
+@pytest.mark.parametrize("scorer", get_args(Scorer))
+def test_the_docs_siren_rule_fires_on_one_siren_with_each_kind_of_model(
+    listen, clips, documented_rules, request, tmp_path, scorer
+):
+    model = {"window": 10, "hop": 2}
+    if scorer != "encoder":
+        weights = request.getfixturevalue("shared_data") / "efficientat/mn04_as.onnx"
+        model["path"] = tmp_path / "pulled"
+        name, description = read_description("efficientat")
+        install(name, description, weights.read_bytes(), model["path"], scorer == "tagger")
+    node = listen(*clips.values(), "--fast", "--print=alert", alerts=documented_rules, model=model)
+    assert node.wait() == 0
+    assert {m["source"] for m in node.printed if m["alert"] == "siren"} == {"siren"}
+
+
 @pytest.mark.parametrize("hop", [0.5, 2])
-def test_the_rules_of_the_docs_fire_on_their_own_sounds(listen, looped, hop):
+def test_the_rules_of_the_docs_fire_on_their_own_sounds(listen, looped, documented_rules, hop):
     files = [looped(name, 12) for name in ("siren", "dog", "rain")]
-    rules = [{"event": "Siren", "sensitivity": "normal"}, {"group": "dogs"}]
-    rules += [{"event": "Gunshot", "sensitivity": "normal"}, {"group": "construction"}]
+    rules = [*documented_rules, {"group": "dogs"}, {"event": "Gunshot", "sensitivity": "normal"}]
     model = {"window": 10, "hop": hop}
     node = listen(*files, "--fast", "--print", "alert", alerts=rules, model=model)
     assert node.wait() == 0
@@ -146,12 +174,13 @@ def test_every_sound_of_a_group_is_one_of_the_models():
         find_label("Construction", labels)
 
 
-@pytest.mark.parametrize("model", [load_bundle().manifest.name, "one that was never fitted"])
-def test_a_higher_sensitivity_never_asks_for_more(model):
+@pytest.mark.parametrize("scorer", get_args(Scorer))
+def test_a_higher_sensitivity_never_asks_for_more(scorer):
     labels = load_bundle().manifest.labels
+    model = SimpleNamespace(labels=labels, scorer=scorer)
     for sound in [*({"event": label.id} for label in labels), *({"group": g} for g in GROUPS)]:
         low, normal, high = (
-            Alert(AlertConfig(**sound, sensitivity=each), labels, model).threshold
+            Alert(AlertConfig(**sound, sensitivity=each), model).threshold
             for each in ("low", "normal", "high")
         )
         assert low.score >= normal.score >= high.score >= 0.05

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from edgecap.captioner import Captioner
 from edgecap.config import AlertConfig, Config
-from edgecap.inference.spec import Label
 from edgecap.messages import EndReason
 from edgecap.node.alerts.sensitivity import FITTED_HOP_SECONDS, sensitivity_of, threshold_of
 from edgecap.node.alerts.sounds import sounds_of
@@ -35,20 +34,20 @@ def check_rules(config: Config, source_names: Sequence[str], captioner: Captione
 class Alert:
     """One rule on one source."""
 
-    def __init__(self, rule: AlertConfig, labels: Sequence[Label], model: str) -> None:
+    def __init__(self, rule: AlertConfig, captioner: Captioner) -> None:
         self.rule = rule
         self.active = False
         self._schedule = Schedule.parse(rule.hours, rule.days) if rule.hours or rule.days else None
         self._least_break = FITTED_HOP_SECONDS if sensitivity_of(rule) else 0.0
         self._strongest: Event | None = None
         self._first_heard = self._last_heard = 0.0
-        self.follow(labels, model)
+        self.follow(captioner)
 
-    def follow(self, labels: Sequence[Label], model: str) -> None:
+    def follow(self, captioner: Captioner) -> None:
         """Adopts a model's classes and thresholds."""
-        sounds = sounds_of(self.rule, labels)
+        sounds = sounds_of(self.rule, captioner.labels)
         self.sound = self.rule.group or sounds[0].name
-        self.threshold = threshold_of(self.rule, self.sound, model)
+        self.threshold = threshold_of(self.rule, self.sound, captioner.scorer)
         self._ids = {label.id for label in sounds}
 
     def is_due(self, local: datetime) -> bool:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import msgspec
 
 from edgecap.config import AlertConfig, Sensitivity
+from edgecap.inference.bundle import Scorer
+from edgecap.inference.describers.base import MIN_RECENT_EVENT_SCORE
 
 TABLE = Path(__file__).with_name("sensitivities.json")
 # The hop at which the table is fitted. At a shorter one, a break of less than this is none.
@@ -20,22 +22,23 @@ class Threshold(NamedTuple):
     score: float
     duration: float
 
+    def scaled(self, scale: float) -> "Threshold":
+        return self._replace(score=max(round(scale * self.score, 2), MIN_RECENT_EVENT_SCORE))
+
 
 PLAIN = Threshold(0.5, 4.0)
 Thresholds = dict[Sensitivity, Threshold]
 
 
-class ModelFit(msgspec.Struct, frozen=True):
+class Sensitivities(msgspec.Struct, frozen=True):
+    """Fitted for our encoder, whose scores fine-tuning keeps, and which format 1 has too."""
+
+    # A tagger's scores run lower, so each score is multiplied by this.
+    scales: dict[Scorer, float]
     # For a class that had too few recordings.
     default: Thresholds
     # By a class's name, or a group's.
     sounds: dict[str, Thresholds]
-
-
-class Sensitivities(msgspec.Struct, frozen=True):
-    # The model whose fit serves one that has none.
-    fallback: str
-    models: dict[str, ModelFit]
 
 
 def sensitivity_of(rule: AlertConfig) -> Sensitivity | None:
@@ -43,15 +46,14 @@ def sensitivity_of(rule: AlertConfig) -> Sensitivity | None:
     return rule.sensitivity or ("normal" if says_nothing else None)
 
 
-def threshold_of(rule: AlertConfig, sound: str, model: str) -> Threshold:
+def threshold_of(rule: AlertConfig, sound: str, scorer: Scorer) -> Threshold:
     if sensitivity := sensitivity_of(rule):
-        table = _read_table()
-        fit = table.models.get(model) or table.models[table.fallback]
-        return fit.sounds.get(sound, fit.default)[sensitivity]
+        table = read_table()
+        return table.sounds.get(sound, table.default)[sensitivity].scaled(table.scales[scorer])
     duration = PLAIN.duration if rule.duration is None else rule.duration
     return Threshold(rule.score or PLAIN.score, duration)
 
 
 @cache
-def _read_table() -> Sensitivities:
+def read_table() -> Sensitivities:
     return msgspec.json.decode(TABLE.read_bytes(), type=Sensitivities)
