@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from benchmarks.sensitivity.scoring import Scored
 from edgecap.config import AlertConfig, Sensitivity
 from edgecap.inference.spec import Label
-from edgecap.node.alerts.sensitivity import FITTED_HOP_SECONDS, Threshold, Thresholds
-from edgecap.node.alerts.sounds import GROUPS, sounds_of
+from edgecap.node.alerts.sensitivity import FITTED_HOP_SECONDS, Scales, Threshold, Thresholds
+from edgecap.node.alerts.sounds import GROUPS, is_bang, sounds_of
 
 Grid = NDArray[np.float64]
 
@@ -30,6 +30,8 @@ _PRIOR_RECORDINGS = 3
 _BLUR = 0.25
 # Ambiences have no labels. A sound that scores 0.5 in this many is really in them, as traffic is.
 _REALLY_THERE = 3
+# A lower score is too near the least of `_SCORES` for another to show how much lower it lies.
+_LEAST_COMPARED = 0.2
 
 
 class Errors(NamedTuple):
@@ -45,11 +47,17 @@ def fit_thresholds(errors: dict[str, Errors]) -> tuple[Thresholds, dict[str, Thr
     return _cheapest(mean), {name: _cheapest(each) for name, each in errors.items()}
 
 
-def fit_scale(errors: dict[str, Errors], fitted: dict[str, Thresholds]) -> float:
-    """The factor by which the thresholds of another scorer typically differ from our encoder's."""
-    pairs = [(_cheapest(errors[name]), fitted[name]) for name in errors.keys() & fitted.keys()]
-    ratios = [own[key].score / encoders[key].score for own, encoders in pairs for key in _CAUTION]
-    return round(float(np.median(ratios)), 2)
+def fit_scales(errors: dict[str, Errors], fitted: dict[str, Thresholds]) -> Scales:
+    """The factors by which another scorer's thresholds typically differ from our encoder's."""
+    ratios: dict[bool, list[float]] = {False: [], True: []}
+    for name in errors.keys() & fitted.keys():
+        own = _cheapest(errors[name])
+        ratios[is_bang(name)] += [
+            own[sensitivity].score / score
+            for sensitivity, (score, _) in fitted[name].items()
+            if score >= _LEAST_COMPARED
+        ]
+    return Scales(*(round(float(np.median(each)), 2) for each in ratios.values()))
 
 
 def measure_errors(

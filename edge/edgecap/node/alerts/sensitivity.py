@@ -12,6 +12,7 @@ import msgspec
 from edgecap.config import AlertConfig, Sensitivity
 from edgecap.inference.bundle import Scorer
 from edgecap.inference.describers.base import MIN_RECENT_EVENT_SCORE
+from edgecap.node.alerts.sounds import is_bang
 
 TABLE = Path(__file__).with_name("sensitivities.json")
 # The hop at which the table is fitted. At a shorter one, a break of less than this is none.
@@ -22,19 +23,22 @@ class Threshold(NamedTuple):
     score: float
     duration: float
 
-    def scaled(self, scale: float) -> "Threshold":
-        return self._replace(score=max(round(scale * self.score, 2), MIN_RECENT_EVENT_SCORE))
-
 
 PLAIN = Threshold(0.5, 4.0)
 Thresholds = dict[Sensitivity, Threshold]
 
 
+class Scales(NamedTuple):
+    lasting: float
+    # A tagger pools over seconds, which dilutes a bang.
+    bangs: float
+
+
 class Sensitivities(msgspec.Struct, frozen=True):
     """Fitted for our encoder, whose scores fine-tuning keeps, and which format 1 has too."""
 
-    # A tagger's scores run lower, so each score is multiplied by this.
-    scales: dict[Scorer, float]
+    # A tagger's scores run lower, so each score is multiplied by one of these.
+    scales: dict[Scorer, Scales]
     # For a class that had too few recordings.
     default: Thresholds
     # By a class's name, or a group's.
@@ -49,7 +53,9 @@ def sensitivity_of(rule: AlertConfig) -> Sensitivity | None:
 def threshold_of(rule: AlertConfig, sound: str, scorer: Scorer) -> Threshold:
     if sensitivity := sensitivity_of(rule):
         table = read_table()
-        return table.sounds.get(sound, table.default)[sensitivity].scaled(table.scales[scorer])
+        score, duration = table.sounds.get(sound, table.default)[sensitivity]
+        score *= table.scales[scorer].bangs if is_bang(sound) else table.scales[scorer].lasting
+        return Threshold(max(round(score, 2), MIN_RECENT_EVENT_SCORE), duration)
     duration = PLAIN.duration if rule.duration is None else rule.duration
     return Threshold(rule.score or PLAIN.score, duration)
 

@@ -34,6 +34,14 @@ GROUPS = {
         *("Fire engine", "Car alarm", "Fire alarm", "Smoke detector", "Alarm clock", "Buzzer"),
     ),
 }
+_BANGS = (
+    *("Gunshot", "Machine gun", "Fusillade", "Artillery fire", "Cap gun", "Explosion", "Fireworks"),
+    *("Firecracker", "Burst", "Boom", "Bang", "Slam", "Smash", "Glass", "Shatter"),
+)
+
+
+def is_bang(name: str) -> bool:
+    return name.split(", ")[0] in _BANGS
 
 
 def sounds_of(rule: AlertConfig, labels: Sequence[Label]) -> list[Label]:
