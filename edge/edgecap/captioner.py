@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from edgecap.acoustics.detector import detect
 from edgecap.audio.arrays import as_mono
 from edgecap.audio.losses import LostAudio
-from edgecap.audio.loudness import repaired
+from edgecap.audio.loudness import mend
 from edgecap.audio.pcm import SAMPLE_RATES, Block, resampled
 from edgecap.errors import EdgecapError
 from edgecap.inference.backends import BACKENDS, PRECISIONS, choose_precision, open_backend
@@ -131,12 +131,15 @@ class Captioner:
 
     def detect_blocks(self, blocks: Iterable[Block]) -> Iterator[Detection]:
         """For the commands, which read audio themselves. Gives starts and ends."""
+        self.require_detection()
+        return detect(self._engine.hearing(self._engine.new_state()), blocks)
+
+    def require_detection(self) -> None:
         if not self.can_detect:
             raise EdgecapError(
                 f"The model {self.model_name} writes captions but cannot detect single sounds. "
                 "Use the packaged model or a pulled one, or export a small model's run again."
             )
-        return detect(self._engine.hearing(self._engine.new_state()), blocks)
 
     def open_stream(self) -> Stream:
         """A stream for callers that push audio as it arrives."""
@@ -175,7 +178,7 @@ class Captioner:
         _check_range("sample_rate", rate, SAMPLE_RATES[0], SAMPLE_RATES[-1], unit=" Hz")
         for samples in map(as_mono, [audio] if isinstance(audio, np.ndarray) else audio):
             # One bad sample would spread through the resampler's filter.
-            yield Block(repaired(samples), rate)
+            yield Block(mend(samples.copy()), rate)
 
 
 def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:

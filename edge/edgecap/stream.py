@@ -113,7 +113,7 @@ class Stream:
 
     def _hand_detection_to(self, moved: "Stream", meter: LevelMeter) -> None:
         if self._detector and moved._engine.manifest == self._engine.manifest:
-            self._detector.hearing = moved._engine.hearing(moved._state)
+            self._detector.move_to(moved._engine.hearing(moved._state))
             moved._meter, moved._detector = meter, self._detector
             self._meter = self._detector = None
         else:

@@ -5,6 +5,7 @@ import os
 import subprocess
 import threading
 from itertools import count
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -131,6 +132,12 @@ def looped(clips, tmp_path_factory):
         return path
 
     return make
+
+
+@pytest.fixture(scope="session")
+def toy_bundle():
+    """A tiny CNN10 with random weights, in format 1. Its frames need context on both sides."""
+    return Path(__file__).parent / "inference/bundle_v1"
 
 
 @pytest.fixture

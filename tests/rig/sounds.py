@@ -38,3 +38,12 @@ def write_wav(path: Path, samples: NDArray[np.floating], rate: int = RATE) -> Pa
         file.setparams((1, 2, rate, 0, "NONE", ""))
         file.writeframes(np.round(samples.clip(-1, 1) * 32767).astype("<i2").tobytes())
     return path
+
+
+def scene(seconds: float, *layers: tuple[NDArray[np.float32], float, float]) -> NDArray[np.float32]:
+    """A microphone's hiss, under each layer: its samples, its start, and its RMS level in dBFS."""
+    mix = np.random.default_rng(0).standard_normal(round(seconds * RATE), np.float32) / 2000
+    for samples, start, dbfs in layers:
+        first = round(start * RATE)
+        mix[first : first + len(samples)] += samples * (10 ** (dbfs / 20) / samples.std())
+    return mix

@@ -7,6 +7,8 @@ import numpy as np
 
 from edgecap.audio.pcm import Samples
 
+STEPS_PER_SECOND = 10
+_KEPT_STEPS = 60 * STEPS_PER_SECOND
 _BANDS = 16
 _ROWS_PER_STEP = 5
 _LOW_HZ, _HIGH_HZ = 100, 7500
@@ -22,17 +24,28 @@ def to_db(power: Samples) -> Samples:
     return 10 * np.log10(power)
 
 
+def spectrum_db(power: Samples) -> Samples:
+    """Each band's mean level over some steps."""
+    return to_db(power.sum(axis=0) / len(power))
+
+
+def overshoot_db(differences: Samples) -> Samples:
+    """The RMS over the bands, in which those that are not above zero count as zero."""
+    above = np.maximum(differences, 0)
+    return np.sqrt((above * above).sum(axis=-1) / _BANDS)
+
+
 class Background(NamedTuple):
-    # These scale each band's median to one, and average the bands.
+    # These scale what each band usually stays under to one, and average the bands.
     weights: Samples
     threshold_db: float
 
     @classmethod
     def of(cls, power: Samples) -> "Background":
-        median = np.sort(power, axis=0)[len(power) // 2]
-        weights = 1 / (_BANDS * np.maximum(median, median.max() * 10 ** (-_RANGE_DB / 10)))
-        usual = np.sort(power @ weights)[int(_USUAL_SHARE * len(power))]
-        return cls(weights, float(to_db(usual)) + _MARGIN_DB)
+        usual = np.sort(power, axis=0)[int(_USUAL_SHARE * len(power))]
+        weights = 1 / (_BANDS * np.maximum(usual, usual.max() * 10 ** (-_RANGE_DB / 10)))
+        usual_excess = np.sort(power @ weights)[int(_USUAL_SHARE * len(power))]
+        return cls(weights, float(to_db(usual_excess)) + _MARGIN_DB)
 
     def excess_db(self, power: Samples) -> Samples:
         """A siren in a rumble hardly adds to the total, but stands far above its own bands."""
@@ -40,11 +53,11 @@ class Background(NamedTuple):
 
 
 class BandHistory:
-    """Steps are counted from the start of the stream. The last `keep` are held."""
+    """Steps are counted from the start of the stream. The last minute's are held."""
 
-    def __init__(self, step_samples: int, rate: int, keep: int, first: int = 0) -> None:
-        self._row, self._rate, self._keep = step_samples // _ROWS_PER_STEP, rate, keep
-        self._step_samples = step_samples
+    def __init__(self, rate: int, first: int) -> None:
+        self._rate, self._step_samples = rate, rate // STEPS_PER_SECOND
+        self._row = self._step_samples // _ROWS_PER_STEP
         self._power = np.zeros((0, _BANDS), np.float32)
         self.end = first
 
@@ -59,9 +72,10 @@ class BandHistory:
             samples = np.pad(samples, (0, missing), mode="symmetric")
         rows = samples.reshape(steps, -1)[:, : _ROWS_PER_STEP * self._row]
         window, bands = _tables(self._row, self._rate)
-        spectra = np.abs(np.fft.rfft(rows.reshape(steps, -1, self._row) * window, norm="forward"))
-        power = np.einsum("srb,srb->sb", spectra, spectra) @ bands + np.float32(_LEAST_POWER)
-        self._power = np.concatenate([self._power[-self._keep :], power], dtype=np.float32)
+        spectra = np.fft.rfft(rows.reshape(steps, -1, self._row) * window, norm="forward")
+        parts = spectra.astype(np.complex64, copy=False).view(np.float32)
+        power = np.einsum("srp,srp->sp", parts, parts) @ bands + np.float32(_LEAST_POWER)
+        self._power = np.concatenate([self._power[-_KEPT_STEPS:], power], dtype=np.float32)
         self.end += steps
 
     def power(self, first: int, last: int) -> Samples:
@@ -71,8 +85,8 @@ class BandHistory:
 
 @lru_cache(maxsize=4)
 def _tables(size: int, rate: int) -> tuple[Samples, Samples]:
-    """A window, and which band of the mel scale each bin belongs to."""
+    """A window, and the band of the mel scale for each bin's real and imaginary part."""
     edges = np.geomspace(700 + _LOW_HZ, 700 + _HIGH_HZ, _BANDS + 1) - 700
-    band = np.searchsorted(edges, np.fft.rfftfreq(size, 1 / rate), "right") - 1
+    band = np.searchsorted(edges, np.fft.rfftfreq(size, 1 / rate), "right").repeat(2) - 1
     window = np.hanning(size + 1)[:-1]
     return window.astype(np.float32), (band[:, None] == np.arange(_BANDS)).astype(np.float32)

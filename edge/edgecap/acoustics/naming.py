@@ -7,42 +7,56 @@ import numpy as np
 from edgecap.inference.features import Floats
 from edgecap.inference.sounds import SoundSpec
 
+# The chances needed by a sound that does not stand out, by one beside another, and to stay open.
+STEADY_CHANCE, FURTHER_CHANCE, KEPT_CHANCE = 0.55, 0.7, 0.2
 # A kind is at least as likely as any member, and a vague noise fits many sources. Both say less,
 # so their chances count for only this much in the ranking.
 _KIND_WEIGHT, _VAGUE_WEIGHT, _LAST_RESORT_WEIGHT = 0.4, 0.5, 0.2
 # So does that of a sound that was there before the level rose.
 _BACKGROUND_WEIGHT = 0.6
-_GUARD = 1.0
 
 
 class Namer:
-    def __init__(self, sounds: Sequence[SoundSpec]) -> None:
+    """No sound is named below `min_chance`."""
+
+    def __init__(self, sounds: Sequence[SoundSpec], min_chance: float) -> None:
+        self.min_chance = min_chance
         places = {sound.name: place for place, sound in enumerate(sounds)}
-        kinds = {sound.kind for sound in sounds}
         self._sounds = sounds
         self.kinds = np.array([places[sound.kind or sound.name] for sound in sounds])
+        self._has_members = np.bincount(self.kinds, minlength=len(sounds)) > 1
+        self._specific = np.array([not sound.vague for sound in sounds])
+        self._weights = np.where(self._has_members, _KIND_WEIGHT, 1)
+        self._weights[~self._specific] *= _VAGUE_WEIGHT
+        self._weights[[sound.last_resort for sound in sounds]] *= _LAST_RESORT_WEIGHT
+        # A mistaken gunshot alarms no more than a mistaken explosion, so its kind's chance counts.
         self._least = np.array([sound.min_chance for sound in sounds])
-        self._weights = np.array(
-            [
-                (_KIND_WEIGHT if sound.name in kinds else 1)
-                * (_VAGUE_WEIGHT if sound.vague else 1)
-                * (_LAST_RESORT_WEIGHT if sound.last_resort else 1)
-                for sound in sounds
-            ]
+        self._vouching = np.where(
+            self._least[self.kinds] >= self._least, self.kinds, np.arange(len(sounds))
         )
 
-    def best(self, chances: Floats, needed: float, background: Collection[int] = ()) -> int | None:
-        """`needed` is the chance that the sound's kind must have."""
+    def best(
+        self, chances: Floats, needed: float, vague: bool, background: Collection[int] = ()
+    ) -> int | None:
+        """`needed` is the chance that the sound's kind must have. It may be `vague`, or not."""
         ranks = chances * self._weights
-        ranks *= (chances[self.kinds] >= needed) & (chances >= _GUARD * self._least)
-        ranks[list(background)] *= _BACKGROUND_WEIGHT
-        return int(ranks.argmax()) if ranks.any() else None
+        for sound in background:
+            ranks[self.kinds == self.kinds[sound]] *= _BACKGROUND_WEIGHT
+        ranks *= (chances >= self.min_chance) & (chances[self.kinds] >= needed)
+        ranks *= (chances[self._vouching] >= self._least) & (self._specific | vague)
+        best = int(ranks.argmax())
+        return best if ranks[best] else None
 
-    def further(self, chances: Floats, needed: float, named: Collection[int]) -> int | None:
-        """A sound of another kind than those that are `named`. A vague noise may be theirs."""
-        chances = np.where(np.isin(self.kinds, self.kinds[list(named)]), 0, chances)
-        sound = self.best(chances, needed)
-        return None if sound is None or self._sounds[sound].vague else sound
+    def apart_from(self, chances: Floats, sounds: Collection[int]) -> Floats:
+        """The chances without those of any sound of the same kinds."""
+        chances = chances.copy()
+        for sound in sounds:
+            chances[self.kinds == self.kinds[sound]] = 0
+        return chances
+
+    def is_broad(self, sound: int) -> bool:
+        """Whether it names many sources, as "an engine" does."""
+        return bool(self._has_members[sound] or not self._specific[sound])
 
     def alike(self, one: int, other: int) -> bool:
         """Whether the two may be guesses at one source."""

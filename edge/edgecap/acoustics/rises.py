@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgecap.acoustics.bands import Background, BandHistory, to_db
+from edgecap.acoustics.bands import Background, BandHistory, overshoot_db, to_db
 from edgecap.audio.pcm import Samples
 
-# A frame of the model has this many steps, so a step is 0.1 s. All spans here are in steps.
-STEPS_PER_FRAME = 5
-_LONGEST_PAUSE = 17
+# A rise is clear when its peak is this far above the background's threshold.
+CLEAR_DB = 10.0
 LONGEST_RISE = 80
-_BACKGROUND_STEPS = 150
-_LEAST_BACKGROUND_STEPS = 20
+_LONGEST_PAUSE = 17
+_BACKGROUND_STEPS, _LEAST_BACKGROUND_STEPS = 150, 20
+# Another sound has come when the bands overshoot a rise's own peaks by this much.
+_NEWCOMER_DB = 6.0
 # A sound's own steps are within this range of its peak, and have this share of its excess in dB.
 _RANGE_DB, _PEAK_SHARE = 24.0, 0.45
 
@@ -22,31 +23,31 @@ class Rise:
     """A loudest step, and the steps around it that are near its level, with short pauses."""
 
     background: Background
-    # The first step that stood out. A much louder one may come and leave `start` after it.
-    origin: int
-    start: int = 0
-    end: int = 0
-    peak_db: float = 0.0
-    # It was still going on when it had to make way for the next.
+    start: int
+    end: int
+    peak_db: float
+    # It will grow no more. One that is cut off is over although its sound goes on.
+    over: bool = False
     cut_off: bool = False
+    # How long it was when the model last heard it.
+    judged: int = 0
 
-    def least_at(self, peak_db: float) -> float:
-        """The excess from which a step belongs to a sound that has this peak."""
-        least = max(self.background.threshold_db, peak_db - _RANGE_DB, _PEAK_SHARE * peak_db)
-        return min(least, peak_db)
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+    @property
+    def is_clear(self) -> bool:
+        return self.prominence_db >= CLEAR_DB
 
     @property
     def prominence_db(self) -> float:
         return self.peak_db - self.background.threshold_db
 
-    def measure(self, bands: BandHistory) -> None:
-        excess = self.background.excess_db(bands.power(self.origin, bands.end))
-        peak = int(excess.argmax())
-        self.peak_db = float(excess[peak])
-        own = np.flatnonzero(excess >= self.least_at(self.peak_db))
-        runs = np.split(own, np.flatnonzero(np.diff(own) > _LONGEST_PAUSE) + 1)
-        run = next(run for run in runs if run[-1] >= peak)
-        self.start, self.end = self.origin + int(run[0]), self.origin + int(run[-1]) + 1
+
+def least_excess_db(background: Background, peak_db: float) -> float:
+    """The excess from which a step belongs to a sound that has this peak."""
+    return min(max(background.threshold_db, peak_db - _RANGE_DB, _PEAK_SHARE * peak_db), peak_db)
 
 
 class RiseFinder:
@@ -59,24 +60,57 @@ class RiseFinder:
         # The recent rises that ended by themselves, and so say nothing of the background.
         self._passed: list[tuple[int, int]] = []
 
-    def advance(self) -> list[Rise]:
-        """The rises that have begun or grown in the steps since the last call."""
-        bands, grown = self._bands, []
+    @property
+    def calm_since(self) -> int:
+        """Where the last rise that ended by itself did so."""
+        return self._passed[-1][1] if self._passed else 0
+
+    def advance(self, last: bool) -> list[Rise]:
+        """The rises that were going on in the steps since the previous call."""
+        rises, now = [], self._bands.end
         while rise := self.current or self._next():
-            before = rise.start, rise.end
-            rise.measure(bands)
-            if (rise.start, rise.end) != before:
-                grown.append(rise)
-            self.current = None
-            if bands.end - rise.end >= _LONGEST_PAUSE:
-                self._passed = [*self._passed[-9:], (rise.start, rise.end)]
-                self._searched = rise.end + _LONGEST_PAUSE
-            elif bands.end >= min(rise.start, rise.origin + LONGEST_RISE) + LONGEST_RISE:
-                self._searched, rise.cut_off = bands.end, True
-            else:
-                self.current = rise
+            rises.append(rise)
+            if rise.judged and (newcomer := self._split(rise)):
+                self.current = newcomer
+                continue
+            self._grow(rise, now)
+            paused = now - rise.end >= _LONGEST_PAUSE
+            rise.cut_off = not paused and now - rise.start >= LONGEST_RISE
+            rise.over = paused or rise.cut_off or last
+            self.current = None if rise.over else rise
+            self._searched = rise.end + _LONGEST_PAUSE if paused else now
+            if not paused:
                 break
-        return grown
+            self._passed = [*self._passed[-9:], (rise.start, rise.end)]
+        return rises
+
+    def _grow(self, rise: Rise, until: int) -> None:
+        excess = rise.background.excess_db(self._bands.power(rise.start, until))
+        peak = int(excess.argmax())
+        rise.peak_db = float(excess[peak])
+        least = least_excess_db(rise.background, rise.peak_db)
+        start = end = -_LONGEST_PAUSE
+        for step in (excess >= least).nonzero()[0].tolist():
+            if step - end >= _LONGEST_PAUSE:
+                if end > peak:
+                    break
+                start = step
+            end = step + 1
+        rise.start, rise.end = rise.start + start, rise.start + end
+
+    def _split(self, rise: Rise) -> Rise | None:
+        """Ends a rise where its bands come to hold much more than before. Gives the new one."""
+        known = self._bands.power(rise.start, self._searched).max(axis=0)
+        fresh = self._bands.power(self._searched, self._bands.end)
+        overshoot = overshoot_db(to_db(fresh / known))
+        if overshoot.max(initial=0) < _NEWCOMER_DB:
+            return None
+        start = self._searched + int((overshoot >= _NEWCOMER_DB / 2).argmax())
+        self._grow(rise, start)
+        rise.over = True
+        rise.cut_off = rise.end >= start - 1 and rise.length >= _LEAST_BACKGROUND_STEPS
+        background = Background.of(self._before(start)) if rise.cut_off else rise.background
+        return Rise(background, start, start + 1, 0.0)
 
     def _next(self) -> Rise | None:
         first, self._searched = self._searched, self._bands.end
@@ -84,8 +118,10 @@ class RiseFinder:
             return None
         background = Background.of(self._before(first))
         excess = background.excess_db(self._bands.power(first, self._bands.end))
-        (above,) = np.nonzero(excess > background.threshold_db)
-        return Rise(background, first + int(above[0])) if len(above) else None
+        step = int((excess > background.threshold_db).argmax())
+        if excess[step] <= background.threshold_db:
+            return None
+        return Rise(background, first + step, first + step + 1, float(excess[step]))
 
     def _before(self, step: int) -> Samples:
         if step - self._bands.start < _LEAST_BACKGROUND_STEPS:
@@ -93,7 +129,10 @@ class RiseFinder:
             power = self._bands.power(0, self._bands.end)
             return power[np.argsort(to_db(power).sum(axis=1))[: len(power) // 2 + 1]]
         first = max(step - _BACKGROUND_STEPS, self._bands.start)
-        power, clear = self._bands.power(first, step), np.ones(step - first, bool)
+        power = self._bands.power(first, step)
+        if self.calm_since <= first:
+            return power
+        clear = np.ones(step - first, bool)
         for start, end in self._passed:
             clear[max(start - first, 0) : max(end - first, 0)] = False
         return power[clear] if clear.sum() >= _LEAST_BACKGROUND_STEPS else power

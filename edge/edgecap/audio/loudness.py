@@ -23,13 +23,12 @@ class Loudness(NamedTuple):
 
 
 def measure(samples: Samples) -> Loudness:
-    """Also replaces, in place, samples that are not finite or are absurdly large."""
+    """Also mends the samples."""
     if not len(samples):
         return Loudness(False, 0.0)
     low, high = float(samples.min()), float(samples.max())
     if not -MAX_SAMPLE <= low <= high <= MAX_SAMPLE:
-        np.nan_to_num(samples, copy=False, posinf=0, neginf=0)
-        return measure(samples.clip(-MAX_SAMPLE, MAX_SAMPLE, out=samples))
+        return measure(mend(samples))
     if low == high:
         return Loudness(False, 0.0)
     if (low > 0 or high < 0) and len(samples) > 3 * _RINGING_SAMPLES:
@@ -40,11 +39,12 @@ def measure(samples: Samples) -> Loudness:
     return Loudness(high - low > SILENT_SWING, float(np.einsum("i,i", centred, centred)))
 
 
-def repaired(samples: Samples) -> Samples:
-    """A copy in which no sample is infinite, NaN or absurdly large."""
-    if -MAX_SAMPLE <= samples.min(initial=0) <= samples.max(initial=0) <= MAX_SAMPLE:
-        return samples.copy()
-    return np.nan_to_num(samples, posinf=0, neginf=0).clip(-MAX_SAMPLE, MAX_SAMPLE)
+def mend(samples: Samples) -> Samples:
+    """Replaces, in place, samples that are not finite or are absurdly large."""
+    if not -MAX_SAMPLE <= samples.min(initial=0) <= samples.max(initial=0) <= MAX_SAMPLE:
+        np.nan_to_num(samples, copy=False, posinf=0, neginf=0)
+        samples.clip(-MAX_SAMPLE, MAX_SAMPLE, out=samples)
+    return samples
 
 
 def level_dbfs(energy: float, samples: int) -> float:

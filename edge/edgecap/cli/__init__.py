@@ -21,6 +21,7 @@ COMMANDS = [
     "demo",
     "listen",
     "caption",
+    "detect",
     "replay",
     "pull",
     "watch",

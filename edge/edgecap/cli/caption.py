@@ -1,24 +1,19 @@
 """`edgecap caption`."""
 
-import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from itertools import chain, islice
 
 import click
 
-from edgecap.cli import report_error
+from edgecap.cli.files import FileRun, jobs_option
 from edgecap.cli.options import file_options, format_option
 from edgecap.cli.views import lines, subtitles
-from edgecap.cli.views.progress import file_progress
 from edgecap.config import Config
-from edgecap.errors import EdgecapError
 from edgecap.messages import Sound
-from edgecap.node.health import backend_line
 from edgecap.results import Caption
-
-log = logging.getLogger(__name__)
 
 _SUBTITLES = {"srt": subtitles.srt, "vtt": subtitles.vtt}
 
@@ -27,60 +22,34 @@ _SUBTITLES = {"srt": subtitles.srt, "vtt": subtitles.vtt}
 @click.argument("paths", nargs=-1, required=True, metavar="FILE...")
 @file_options
 @format_option(*_SUBTITLES)
-@click.option(
-    "--jobs",
-    type=click.IntRange(1, 256),
-    metavar="N",
-    help="Files to caption at once. [default: the cores that this process may use]",
-)
+@jobs_option
 def caption(config: Config, paths: tuple[str, ...], output_format: str, jobs: int | None) -> int:
     """Caption audio or video files, or folders of them.
 
     A file of up to 30 s gets one caption. A longer one, or any with --hop, gets a timeline.
+    Subtitles follow the sounds, as `edgecap detect` finds them.
     """
-    from edgecap.tools.recordings import caption_files, find_recordings
+    from edgecap.tools.recordings import caption_blocks
+    from edgecap.tools.survey import survey_blocks
 
-    files, errors = find_recordings(paths)
-    for problem in errors:
-        report_error(problem)
-    failed = bool(errors)
-    if output_format in _SUBTITLES and len(files) > 1:
-        raise EdgecapError(f"{output_format} holds the subtitles of one file; give just one")
+    run = FileRun(config, paths)
+    if output_format in _SUBTITLES:
+        run.require_one_file(f"{output_format} holds the subtitles of one file")
+    if output_format in _SUBTITLES and run.captioner.can_detect:
+        for _, surveys in run.results(survey_blocks, jobs):
+            for survey in surveys:
+                _print_cues(subtitles.of_sounds(survey.detections, survey.seconds), output_format)
+        return int(run.failed)
     timeline = click.get_current_context().params["hop"] is not None
-    named = len(paths) > 1 or files != list(paths)
-    captioner = config.load_captioner()
-    # Told after a first success, so that a bad file gets just its error.
-    untold = config.model.backend == "auto"
-
-    def warn(file: str, remark: str) -> None:
-        progress.hide()
-        log.warning("%s: %s", "standard input" if file == "-" else file, remark)
-
-    with (
-        file_progress(len(files)) as progress,
-        closing(caption_files(captioner, config, files, timeline, jobs, warn)) as results,
-    ):
-        for file, captions in zip(files, results, strict=True):
-            faults: list[EdgecapError] = []
-            _print(file, progress.aside_for(_until_fault(captions, faults)), output_format, named)
-            if faults:
-                progress.hide()
-                report_error(faults[0])
-                failed = True
-            elif untold:
-                progress.hide()
-                log.info("%s", backend_line(captioner))
-                untold = False
-            progress.advance()
-    return int(failed)
+    with closing(run.results(partial(caption_blocks, timeline=timeline), jobs)) as results:
+        for file, captions in results:
+            _print(file, captions, output_format, run.named)
+    return int(run.failed)
 
 
-def _until_fault(captions: Iterable[Caption], faults: list[EdgecapError]) -> Iterator[Caption]:
-    """Ends in good order, so that the captions that a format holds back are still printed."""
-    try:
-        yield from captions
-    except EdgecapError as error:
-        faults.append(error)
+def _print_cues(cues: Iterator[subtitles.Cue], output_format: str) -> None:
+    for block in _SUBTITLES[output_format](cues):
+        click.echo(block.encode())
 
 
 def _print(file: str, captions: Iterator[Caption], output_format: str, named: bool) -> None:
@@ -89,8 +58,7 @@ def _print(file: str, captions: Iterator[Caption], output_format: str, named: bo
     if not head:
         return
     if output_format in _SUBTITLES:
-        for block in _SUBTITLES[output_format](chain(head, captions)):
-            click.echo(block.encode())
+        _print_cues(subtitles.of_captions(chain(head, captions)), output_format)
         return
     for result in chain(head, captions):
         if output_format == "json":

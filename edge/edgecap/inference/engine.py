@@ -122,7 +122,7 @@ class Engine:
     def _state_of(self, buffer: SampleBuffer, keep: int) -> StreamState:
         framer, width = self.framer, self.manifest.frame_width
         frames = FrameCache(
-            buffer, self._encoder, framer.frame_samples, width, framer.frames_in(keep) + 1
+            buffer, self._encoder or None, framer.frame_samples, width, framer.frames_in(keep) + 1
         )
         return StreamState(self.describer.new_history(), frames)
 

@@ -1,5 +1,7 @@
 """A stream's latest frames, which its captions and its detections share."""
 
+from itertools import groupby
+
 import numpy as np
 
 from edgecap.inference.buffer import SampleBuffer
@@ -17,17 +19,17 @@ class FrameCache:
         self._encoder, self._size = encoder, size
         # Frame `n` lies in row `n % keep`, and each row says which frame it has.
         self._rows = np.empty((keep, width), np.float32)
-        self._numbers = np.full(keep, -1)
+        self._numbers = [-1] * keep
 
     def window(self, first: int, end: int, recent: int = 1) -> Window:
         """The buffer must still hold the samples of these frames. Hold the engine's lock."""
-        numbers = np.arange(first, end)
-        places = numbers % len(self._rows)
-        frames = self._rows[places]
-        (missing,) = (self._numbers[places] != numbers).nonzero()
-        if self._encoder and len(missing):
-            self._encoder.encode(
-                self.buffer, first + int(missing[0]), frames[missing[0] : missing[-1] + 1]
-            )
-            self._rows[places], self._numbers[places] = frames, numbers
+        keep = len(self._rows)
+        for is_held, run in groupby(range(first, end), lambda n: self._numbers[n % keep] == n):
+            if self._encoder and not is_held:
+                numbers = list(run)
+                encoded = np.empty((len(numbers), self._rows.shape[1]), np.float32)
+                self._encoder.encode(self.buffer, numbers[0], encoded)
+                for number, frame in zip(numbers, encoded, strict=True):
+                    self._rows[number % keep], self._numbers[number % keep] = frame, number
+        frames = self._rows.take(np.arange(first, end) % keep, axis=0)
         return Window(frames, recent, self.buffer.view(first * self._size, end * self._size))

@@ -2,7 +2,7 @@
 
 import threading
 
-from edgecap.audio.loudness import measure
+from edgecap.audio.loudness import measure, mend
 from edgecap.inference.describers.selecting import SelectingDescriber
 from edgecap.inference.features import Floats
 from edgecap.inference.framer import Framer
@@ -30,6 +30,10 @@ class Hearing:
         self._capacity = framer.frames_in(round(SPAN_SECONDS * sample_rate))
         with lock:
             describer.reserve(self._capacity)
+
+    def samples(self, start: int, end: int) -> Floats:
+        """Also mends, in the buffer, those that the encoder could not take."""
+        return mend(self.buffer.view(start, end))
 
     def chances(self, start: int, end: int) -> Floats | None:
         """Each sound's chance between two samples, or None if there is only silence."""

@@ -1,4 +1,4 @@
-"""Captions for recordings: one file after another, or a folder shared among processes."""
+"""Work on recordings: one file after another, or a folder shared among processes."""
 
 import logging
 import multiprocessing
@@ -10,6 +10,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -28,6 +29,10 @@ from edgecap.results import Caption
 from edgecap.text.urls import looks_like_url
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+# What is done with one recording. Other processes may get it, so it must pickle.
+Job = Callable[[Captioner, Blocks], Iterable[T]]
 
 _CODEC_PADDING_SECONDS = 0.1
 # Starting a process costs about as much as captioning this many files, or bytes.
@@ -93,15 +98,15 @@ def caption_blocks(captioner: Captioner, blocks: Blocks, timeline: bool) -> Iter
         raise losses[0]
 
 
-def caption_files(
+def work_on_files(
     captioner: Captioner,
     config: Config,
     files: Sequence[str],
-    timeline: bool,
+    job: Job[T],
     jobs: int | None,
     warn: Callable[[str, str], None],
-) -> Generator[Iterable[Caption], None, None]:
-    """The captions of each file, in order. Those of a bad file end in an EdgecapError.
+) -> Generator[Iterable[T], None, None]:
+    """The job's results for each file, in order. Those of a bad file end in an EdgecapError.
 
     Further processes load their own captioners from `config`. `warn` gets a file and a remark.
     """
@@ -112,18 +117,18 @@ def caption_files(
     if jobs <= 1 or "-" in files:
         for file in files:
             blocks = read_recording(config, file, partial(warn, file))
-            yield caption_blocks(captioner, blocks, timeline)
+            yield job(captioner, blocks)
         return
     threads = max(min(config.model.threads, usable_cores() // jobs), 1)
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker)
     try:
-        work = partial(_work, config, threads, timeline)
+        work = partial(_work, config, threads, job)
         batch = 1 + min(len(files) // (_FILES_WORTH_A_PROCESS * jobs), 7)
-        results = pool.map(work, files, chunksize=batch)
-        for file, (captions, remarks, error) in zip(files, results, strict=True):
+        outcomes = pool.map(work, files, chunksize=batch)
+        for file, (results, remarks, error) in zip(files, outcomes, strict=True):
             for remark in remarks:
                 warn(file, remark)
-            yield _replay(captions, error)
+            yield _replay(results, error)
     except BrokenExecutor:
         raise EdgecapError("a worker process was killed; try again with fewer --jobs") from None
     finally:
@@ -159,19 +164,19 @@ def _worker_captioner(config: Config, threads: int) -> Captioner:
 
 
 def _work(
-    config: Config, threads: int, timeline: bool, file: str
-) -> tuple[list[Caption], list[str], EdgecapError | None]:
-    captions: list[Caption] = []
+    config: Config, threads: int, job: Job[T], file: str
+) -> tuple[list[T], list[str], EdgecapError | None]:
+    results: list[T] = []
     remarks: list[str] = []
     try:
         blocks = read_recording(config, file, remarks.append)
-        captions.extend(caption_blocks(_worker_captioner(config, threads), blocks, timeline))
+        results.extend(job(_worker_captioner(config, threads), blocks))
     except EdgecapError as error:
-        return captions, remarks, error
-    return captions, remarks, None
+        return results, remarks, error
+    return results, remarks, None
 
 
-def _replay(captions: list[Caption], error: EdgecapError | None) -> Iterator[Caption]:
-    yield from captions
+def _replay(results: list[T], error: EdgecapError | None) -> Iterator[T]:
+    yield from results
     if error:
         raise error

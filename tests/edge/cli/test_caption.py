@@ -64,12 +64,14 @@ def test_subtitles_fold_repeats_skip_silence_and_hold_no_markup():
     texts = ["a dog", "a dog", None, "<b>x\n\n--> {\\an8}&"]
     ends = [2, 4, 6, 3661.5]
     captions = [Caption(0, e, t, 1, (), (), -20) for t, e in zip(texts, ends, strict=True)]
-    first, second = subtitles.srt(captions)
+    first, second = subtitles.srt(subtitles.of_captions(captions))
     assert first == "1\n00:00:00,000 --> 00:00:04,000\na dog\n"
     number, span, text = second.splitlines()
     assert (number, span) == ("2", "00:00:06,000 --> 01:01:01,500")
     assert not set(text) & set("<>{}")
-    assert list(subtitles.vtt(captions))[2].endswith("\n&lt;b&gt;x  --&gt; {\\an8}&amp;\n")
+    assert list(subtitles.vtt(subtitles.of_captions(captions)))[2].endswith(
+        "\n&lt;b&gt;x  --&gt; {\\an8}&amp;\n"
+    )
 
 
 def test_a_folder_gives_the_same_in_several_processes_and_bad_files_are_reported(

@@ -1,6 +1,5 @@
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -31,12 +30,6 @@ class CountingBackend(OnnxBackend):
 @pytest.fixture
 def counting():
     return CountingBackend()
-
-
-@pytest.fixture(scope="session")
-def toy_bundle():
-    """A tiny CNN10 with random weights, in format 1. Its frames need context on both sides."""
-    return Path(__file__).parent / "bundle_v1"
 
 
 @pytest.fixture(scope="session", params=["shipped", "toy"])
