@@ -83,6 +83,8 @@ def _run_node(
             yield process
         finally:
             process.terminate()
+            # Popen itself does not wait after a KeyboardInterrupt.
+            process.wait()
 
 
 def _toml(value: Any) -> str:
