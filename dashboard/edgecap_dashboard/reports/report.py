@@ -122,7 +122,7 @@ class SoundTotals:
                 "level": rounded(self.levels.laeq(unit, sound)),
                 "lafmax": rounded(self.levels.lafmax(unit, sound)),
                 "share": round(min(1.0, float(energy[sound]) / all_energy), 4)
-                if all_energy
+                if all_energy and energy[sound]
                 else None,
                 "seconds_by_hour": self._by_hour[sound].round(1).tolist(),
             }

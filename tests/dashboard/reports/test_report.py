@@ -117,6 +117,13 @@ def test_sounds_are_cut_to_the_period_and_ranked_by_their_energy(site):
     assert ask(site, MORNING, MORNING + 7200, "timeline")["sounds"][0]["seconds"] == [47, 10]
 
 
+def test_a_sound_that_is_going_on_has_no_level_and_no_share_yet(open_site):
+    site = open_site()
+    site.record(status(), *levels(MORNING, [-20.0] * 60), detection(0, 0))
+    [dog] = ask(site, MORNING, MORNING + 60)["sounds"]
+    assert (dog["seconds"], dog["level"], dog["share"]) == (60, None, None)
+
+
 def test_a_node_with_several_sources_needs_one_named(open_site):
     site = open_site()
     site.record(*levels(MORNING, [-50.0]), *levels(MORNING, [-20.0], source="cam"))
