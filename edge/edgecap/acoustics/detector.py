@@ -63,8 +63,7 @@ class Detector:
         first, announced = self._bands.end, self.count
         if len(samples := self._hearing.samples(first * self._step, end)):
             self._bands.append(samples)
-        for sound in self._scape.lasting:
-            sound.follow(self._bands.power(first, self._bands.end), first)
+        self._scape.follow(first)
         for rise in self._rises.advance(last):
             track_rise(self._scape, rise)
         if not self._rises.current:

@@ -74,19 +74,20 @@ class OpenSound:
         self.rise, self.stood_clear = None, False
         self.confirm(until)
 
-    def follow(self, power: Samples, first: int) -> None:
-        """Takes the steps from `first` on."""
+    def follow(self, power: Samples, first: int, masked: bool = False) -> None:
+        """Takes the steps from `first` on, in which a newer sound may have `masked` it."""
         if not (self.trace and (active := self.trace.active(power))):
             return
         self.end = first + active[-1] + 1
         match = self.trace.match(power, len(active))
-        if match == "same" and self.misses and not self.stood_clear:
-            # Only the model ever clearly told this sound from the background.
-            return
-        if match == "same" or (match and self.end - self.heard_until >= _LONGEST_HIDDEN):
-            self.confirm(self.end)
-        elif match:
+        if match == "same":
+            # A sound that never stood clear may have been the background's spectrum all along.
+            if self.stood_clear or not self.misses:
+                self.confirm(self.end)
+        elif match and masked:
             self._hidden_until = self.end
+            if self.end - self.heard_until >= _LONGEST_HIDDEN:
+                self.confirm(self.end)
 
     def confirm(self, until: int) -> None:
         self.heard_until, self.misses = max(until, self.heard_until), 0

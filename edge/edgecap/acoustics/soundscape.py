@@ -44,6 +44,15 @@ class Soundscape:
     def lasting(self) -> list[OpenSound]:
         return [sound for sound in self.sounds if sound.trace]
 
+    def follow(self, first: int) -> None:
+        """Moves the lasting sounds on through the steps from `first` on."""
+        for sound in self.lasting:
+            masked = self.is_masked(sound, first - 2 * SLACK)
+            sound.follow(self.bands.power(first, self.bands.end), first, masked)
+
+    def is_masked(self, sound: OpenSound, since: int) -> bool:
+        return any(s.rise and s.start > sound.start and s.end > since for s in self.sounds)
+
     def judge(self, first: int, last: int) -> Judgement:
         return Judgement(self._chances(first, last), first, last)
 

@@ -27,6 +27,8 @@ _MP4_FRAGMENT = b"moof\0\0\0\x10mfhd"
 _PLAYLIST_TIMEOUT_SECONDS = 5.0
 _LONGEST_PLAYLIST = 2**24
 _READ_BYTES = 2**16
+# FFmpeg's own packets are so short that handling them costs more than detecting their sounds.
+_WAV_PACKET_BYTES = 2**16
 
 
 def open_part(path: Path, start: int = 0, end: int = 0, **arguments: Any) -> "InputContainer":
@@ -124,7 +126,8 @@ class FileReader:
             stale = self._has_samples_at(end, "little")
             if stale and header.data_size:
                 self._warn(STALE_SIZE)
-            options, began = {"ignore_length": str(int(stale))}, self._track.seconds
+            options = {"ignore_length": str(int(stale)), "max_size": str(_WAV_PACKET_BYTES)}
+            began = self._track.seconds
             with open_part(self._path, start, options=options) as container:
                 packets = yield from self._track.read(container)
             missing = header.seconds_missing(self._size - first, self._track.seconds - began)

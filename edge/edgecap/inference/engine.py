@@ -21,6 +21,9 @@ from edgecap.results import Caption
 MAX_CLIP_SECONDS = 30.0
 # Codecs pad a clip, and resampling rounds its length.
 _CLIP_SLACK_SECONDS = 0.5
+# A detector's stretches are short, and padding them costs time. Where each size needs an engine,
+# they share the default window's.
+_STRETCH_FRAMES, _PINNED_STRETCH_FRAMES = (4, 11), (20,)
 
 
 @dataclass
@@ -51,6 +54,7 @@ class Engine:
         self.hop_samples = round(settings.hop * rate)
         self.max_clip_samples = round((MAX_CLIP_SECONDS + _CLIP_SLACK_SECONDS) * rate)
         self.framer = framer = Framer(manifest.front_end, manifest.framing)
+        self._pins_shapes = backend.pins_shapes
         self.lock = threading.Lock()
         self._window_frames = framer.frames_in(self.window_samples)
         self._clip_frames = framer.frames_in(self.max_clip_samples) + 1
@@ -74,7 +78,8 @@ class Engine:
         """For an engine that `can_detect`."""
         assert isinstance(self.describer, SelectingDescriber)
         rate, least = self.sample_rate, self.settings.min_confidence
-        return Hearing(self.describer, self.lock, state.frames, self.framer, rate, least)
+        sizes = _PINNED_STRETCH_FRAMES if self._pins_shapes else _STRETCH_FRAMES
+        return Hearing(self.describer, self.lock, state.frames, self.framer, rate, least, sizes)
 
     def caption_clip(self, samples: Floats) -> Caption:
         buffer = _whole(samples)
