@@ -1,0 +1,56 @@
+"""Prints the figures of docs/using/detections.md: python -m benchmarks.detection [PART...]"""
+
+from pathlib import Path
+
+import click
+import numpy as np
+
+from benchmarks.detection import cost, scenes
+from benchmarks.detection.scoring import score
+from benchmarks.quality import sets
+from edgecap import Captioner
+
+_PARTS = ("single", "lasting", "cost")
+_LASTING = ("chainsaw", "church_bells", "crying_baby", "dog", "drilling", "siren")
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
+@click.option("--data", type=click.Path(exists=True, path_type=Path), default="../shared/data")
+@click.option("--model", help="A bundle's folder or name. [default: shipped]")
+@click.option("--split", type=click.Choice(["evaluation", "tuning"]), default="evaluation")
+@click.option("--seconds", default=3600, help="The length of the files that are timed.")
+def main(parts: tuple[str, ...], data: Path, model: str | None, split: str, seconds: int) -> None:
+    parts = parts or _PARTS
+    captioner, keywords = Captioner(model), sets.Keywords(data)
+    ambiences = {setting: scenes.ambiences_of(data, split, setting) for setting in scenes.MARGINS}
+    clips = scenes.clips_of(data, split, 8, [*scenes.CLASSES, "engine_idling"])
+
+    def some(count: int, *sounds: str) -> list[sets.Item]:
+        return [c for sound in sounds for c in [c for c in clips if c.truth[0] == sound][:count]]
+
+    singles = {
+        setting: list(scenes.single_sounds(ambiences[setting], some(8, *scenes.CLASSES), setting))
+        for setting in scenes.MARGINS
+    }
+    if "single" in parts:
+        for setting, staged in singles.items():
+            click.echo(f"{setting}: {score(captioner, staged, keywords)}")
+    if "lasting" in parts:
+        quiet, engines = ambiences["quiet"], some(8, "engine_idling")
+        for name, mixes in {
+            "a minute": scenes.lasting_sounds(quiet, some(4, *_LASTING), 60),
+            "over an engine": scenes.overlapping_sounds(quiet, engines, some(8, "siren", "dog")),
+        }.items():
+            click.echo(f"{name}: {score(captioner, mixes, keywords)}")
+    if "cost" in parts:
+        for name, pieces in {
+            "AudioCaps": [item.samples for item in sets.audiocaps(data)],
+            "quiet scenes": [scene.samples for scene in singles["quiet"]],
+        }.items():
+            samples = np.concatenate(pieces)[: 1000 * sets.RATE]
+            click.echo(f"{name}: {cost.live_growth(model, samples)}")
+            click.echo(f"{name}: {cost.against_listen(model, samples, seconds)}")
+
+
+main()
