@@ -33,6 +33,7 @@ def track_rise(scape: Soundscape, rise: Rise) -> None:
     elif rise.over and not owner.trace and _is_doubtful(owner, rise):
         first = owner.start if owner.start >= rise.start - _OPENING else rise.start
         scape.learn(owner, scape.judge(first, min(first + _LONGEST_JUDGED, rise.end)))
+    rise.named |= owner is not None
     if owner and not owner.trace:
         owner.extend(rise, scape.bands)
 
@@ -83,21 +84,23 @@ def _is_more_of(
     best: int | None,
 ) -> bool:
     namer, chances = scape.namer, judgement.chances
+    is_rival = best is not None and bool(chances[sound.sound] >= _RIVAL_SHARE * chances[best])
     if sound.trace and not covered:
         # A chainsaw is an engine, but not the engine that was idling far below it.
         distant = not sound.rise and rise.start - sound.start >= LONGEST_RISE
         if distant and rise.is_clear and namer.is_broad(sound.sound):
             return False
-        if best is None or not namer.alike(best, sound.sound):
+        if best is None:
             return False
+        if not namer.alike(best, sound.sound):
+            return sound.stood_clear and is_rival and chances[best] < STEADY_CHANCE
         return best == sound.sound or sound.chances[best] >= KEPT_CHANCE
     if sound.score < _FAINT_CHANCE and rise.start - _BRIEF <= sound.start <= rise.start:
         # That was a guess at the first moment of this sound.
         return True
     if best is None:
         return namer.support(chances, sound.sound) >= STEADY_CHANCE
-    rival = sound.rise and chances[sound.sound] >= _RIVAL_SHARE * chances[best]
-    return bool(rival) or namer.alike(best, sound.sound)
+    return (is_rival and sound.rise is not None) or namer.alike(best, sound.sound)
 
 
 def _true_start(scape: Soundscape, sound: int, start: int) -> int:

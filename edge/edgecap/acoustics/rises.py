@@ -29,8 +29,9 @@ class Rise:
     # It will grow no more. One that is cut off is over although its sound goes on.
     over: bool = False
     cut_off: bool = False
-    # How long it was when the model last heard it.
+    # How long it was when the model last heard it, and whether it belongs to a sound.
     judged: int = 0
+    named: bool = False
 
     @property
     def length(self) -> int:
@@ -70,7 +71,9 @@ class RiseFinder:
         rises, now = [], self._bands.end
         while rise := self.current or self._next():
             rises.append(rise)
-            if rise.judged and (newcomer := self._split(rise)):
+            # A clear rise that has no name yet may well be how the louder sound begins.
+            separable = rise.named or (rise.judged and not rise.is_clear)
+            if separable and (newcomer := self._split(rise)):
                 self.current = newcomer
                 continue
             self._grow(rise, now)

@@ -12,7 +12,9 @@ from edgecap import Captioner, EdgecapError
 from edgecap.acoustics.meter import LevelMeter
 from edgecap.audio.decoding import read_audio
 from edgecap.inference.encoder import Encoder
-from tests.rig.sounds import RATE, scene, tone
+from edgecap.tools.pull.assembly import install
+from edgecap.tools.pull.description import read_description
+from tests.rig.sounds import RATE, scene, tone, write_wav
 
 DOG, RAIN, BELL = "/m/0bt9lr", "/m/06mb1", "/m/03w41f"
 
@@ -231,3 +233,31 @@ def test_every_start_gets_one_end_within_the_audio(captioner, sounds, pieces):
         assert 0 <= start.start == end.start < end.end <= sum(map(len, chunks)) / RATE
         assert -120 <= end.laeq_dbfs < 30
         assert 0 < end.event.score <= 1
+
+
+def test_a_file_that_is_cut_short_gives_its_last_detection_before_the_error(
+    captioner, street, tmp_path
+):
+    path, found = write_wav(tmp_path / "cut.wav", street), []
+    path.write_bytes(path.read_bytes()[: 44 + 2 * 9 * RATE])
+    with pytest.raises(EdgecapError, match="cut short"):
+        found.extend(captioner.detect(path))
+    assert [detection.event.id for detection in found] == [DOG]
+
+
+def test_weak_guesses_at_a_wailing_siren_are_no_further_sounds(captioner, sounds):
+    (found,) = captioner.detect([scene(10), *[sounds["siren"] / 5] * 5])
+    assert "siren" in found.text
+    assert (found.start, found.end) == near(10, 35)
+
+
+@pytest.mark.parametrize("commercial", [False, True])
+def test_a_pulled_model_detects_the_same_live_as_in_a_file(
+    shared_data, street, tmp_path, commercial
+):
+    weights = (shared_data / "efficientat/mn04_as.onnx").read_bytes()
+    install(*read_description("efficientat"), weights, tmp_path, commercial=commercial)
+    pulled = Captioner(tmp_path, backend="onnx", hop=10)
+    news = list(pulled.detect(street, starts=True))
+    assert [detection.event.id for detection in news if detection.end] == [DOG, BELL]
+    assert live(pulled, street, RATE) == news
