@@ -28,7 +28,8 @@ _PLAYLIST_TIMEOUT_SECONDS = 5.0
 _LONGEST_PLAYLIST = 2**24
 _READ_BYTES = 2**16
 # FFmpeg's own packets are so short that handling them costs more than detecting their sounds.
-_WAV_PACKET_BYTES = 2**16
+# It searches 32 of them for a compressed stream, and one long packet holds as much.
+_WAV_OPTIONS = {"max_size": str(2**16), "max_probe_packets": "1"}
 
 
 def open_part(path: Path, start: int = 0, end: int = 0, **arguments: Any) -> "InputContainer":
@@ -126,8 +127,7 @@ class FileReader:
             stale = self._has_samples_at(end, "little")
             if stale and header.data_size:
                 self._warn(STALE_SIZE)
-            options = {"ignore_length": str(int(stale)), "max_size": str(_WAV_PACKET_BYTES)}
-            began = self._track.seconds
+            options, began = _WAV_OPTIONS | {"ignore_length": str(int(stale))}, self._track.seconds
             with open_part(self._path, start, options=options) as container:
                 packets = yield from self._track.read(container)
             missing = header.seconds_missing(self._size - first, self._track.seconds - began)
