@@ -6,11 +6,11 @@ from ai_edge_litert.interpreter import Interpreter
 
 from edgecap.audio.decoding import read_audio
 from edgecap.inference.features import log_mel_rows
-from edgecap_trainer.small.decoder_training.phrases import sounds_and_phrases
 from edgecap_trainer.small.encoder_training.catalogue import TEACHER_FILE, list_clips, read_table
 from edgecap_trainer.small.encoder_training.classes import Classes
 from edgecap_trainer.small.encoder_training.teacher import PATCH_ROWS, Teacher
 from edgecap_trainer.small.model.encoder import FRONT_END
+from edgecap_trainer.small.model.sounds import sounds_and_phrases
 
 
 def test_no_evaluation_clip_is_learned_from(shared_data):
