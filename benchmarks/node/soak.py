@@ -6,7 +6,7 @@ import psutil
 
 from benchmarks.node.stage import HOP_SECONDS, Rows, Testbed, looping_ffmpeg
 
-_HOURS_SHOWN = (1, 2, 6, 12, 18, 24)
+_HOURS_SHOWN = (1, 2, 3, 6, 12, 18, 24)
 # Health and syncs follow the clock, so they are hurried along with the sound.
 _TABLES = """interval = 0.5
 [outbox]
