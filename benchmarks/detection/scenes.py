@@ -165,4 +165,5 @@ def _sounding(samples: Samples) -> Samples:
 def _laeq(samples: Samples) -> float:
     """From the spectrum, so that it checks the meter's filter too."""
     power = np.abs(np.fft.rfft(samples, norm="forward")) ** 2
-    return float(10 * np.log10(2 * power @ a_curve(np.fft.rfftfreq(len(samples), 1 / RATE))))
+    hertz = np.fft.rfftfreq(len(samples), 1 / RATE).astype(np.float64)
+    return float(10 * np.log10(2 * power @ a_curve(hertz)))

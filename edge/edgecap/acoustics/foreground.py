@@ -93,7 +93,9 @@ def _is_more_of(
         if best is None:
             return False
         if not namer.alike(best, sound.sound):
-            return sound.stood_clear and is_rival and chances[best] < STEADY_CHANCE
+            # A weak guess beside a sound that is still heard is a variation of that sound.
+            going_on = sound.stood_clear and not sound.misses
+            return going_on and is_rival and chances[best] < STEADY_CHANCE
         return best == sound.sound or sound.chances[best] >= KEPT_CHANCE
     if sound.score < _FAINT_CHANCE and rise.start - _BRIEF <= sound.start <= rise.start:
         # That was a guess at the first moment of this sound.

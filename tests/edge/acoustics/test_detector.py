@@ -1,6 +1,7 @@
 import itertools
 import tracemalloc
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from edgecap import Captioner, EdgecapError
 from edgecap.acoustics.meter import LevelMeter
 from edgecap.audio.decoding import read_audio
 from edgecap.inference.encoder import Encoder
+from edgecap.tools import demo
 from edgecap.tools.pull.assembly import install
 from edgecap.tools.pull.description import read_description
 from tests.rig.sounds import RATE, scene, tone, write_wav
@@ -261,3 +263,11 @@ def test_a_pulled_model_detects_the_same_live_as_in_a_file(
     news = list(pulled.detect(street, starts=True))
     assert [detection.event.id for detection in news if detection.end] == [DOG, BELL]
     assert live(pulled, street, RATE) == news
+
+
+def test_the_demos_four_scenes_are_four_detections(captioner):
+    found = sorted(
+        captioner.detect(Path(demo.__file__).with_name("street.opus")), key=lambda d: d.start
+    )
+    assert [detection.start for detection in found] == pytest.approx([0, 10, 20, 30], abs=0.5)
+    assert [detection.end for detection in found] == pytest.approx([10, 20, 30, 40], abs=1.5)
