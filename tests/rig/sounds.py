@@ -42,7 +42,8 @@ def write_wav(path: Path, samples: NDArray[np.floating], rate: int = RATE) -> Pa
 
 def scene(seconds: float, *layers: tuple[NDArray[np.float32], float, float]) -> NDArray[np.float32]:
     """A microphone's hiss, under each layer: its samples, its start, and its RMS level in dBFS."""
-    mix = np.random.default_rng(0).standard_normal(round(seconds * RATE), np.float32) / 2000
+    mix = np.random.default_rng(0).standard_normal(round(seconds * RATE), np.float32)
+    mix /= 2000
     for samples, start, dbfs in layers:
         first = round(start * RATE)
         mix[first : first + len(samples)] += samples * (10 ** (dbfs / 20) / samples.std())
