@@ -29,13 +29,15 @@ def in_torch(model, samples, beam):
 @pytest.mark.parametrize("seconds", [0.05, 1.3, 5, 14])
 def test_the_runtime_gives_torchs_results(exported, toy_model, clips, beam, seconds):
     captioner = Captioner(exported[0].folder, precision="float", beam=beam)
+    texts = []
     for path in clips.values():
         rate = captioner.sample_rate
         samples = np.resize(read_audio(path, rate)[rate // 4 :], round(seconds * rate))
         samples += np.random.default_rng(0).normal(0, 1e-3, len(samples))
-        text = in_torch(toy_model, samples, beam)
-        caption = captioner.caption(samples)
-        assert caption.text == text
+        # Where the rules allow no sentence, torch's search gives an empty one.
+        texts.append(in_torch(toy_model, samples, beam) or None)
+        assert captioner.caption(samples).text == texts[-1]
+    assert any(texts)
 
 
 @pytest.mark.parametrize("variant", ["float", "fp16", "int8-tensorrt"])

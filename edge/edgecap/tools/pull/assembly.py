@@ -14,6 +14,7 @@ from edgecap.inference.describers.base import Settings
 from edgecap.inference.engine import Engine
 from edgecap.inference.spec import TaggerSpec
 from edgecap.inference.tagger import AUDIOSET_CLASSES, AudioSetTagger
+from edgecap.results import Caption
 from edgecap.text import names
 from edgecap.tools.pull import calibration
 from edgecap.tools.pull.description import TaggerDescription
@@ -40,9 +41,18 @@ def install(
     graphs = variants[backend.variants[choose_precision(backend, "auto", variants)]]
     engine = Engine(backend, graphs, manifest, Settings(min_confidence=calibration.MIN_CONFIDENCE))
     captions = [engine.caption_clip(sound.samples) for sound in sounds]
-    check_heard("the new bundle", sounds, [[sound.label for sound in c.sounds] for c in captions])
+    check_heard("the new bundle", sounds, [_classes_named(each, manifest) for each in captions])
     write_bundle(out, manifest, variants)
     return manifest, {s.name: c.text for s, c in zip(sounds, captions, strict=True)}
+
+
+def _classes_named(caption: Caption, manifest: Manifest) -> list[str]:
+    """With those of each sound's kind, since a car is no wrong guess at a vehicle."""
+    assert manifest.selection
+    sounds, labels = manifest.selection.sounds, [sound.label for sound in caption.sounds]
+    named = [sound for sound in sounds if sound.classes[0] in labels]
+    kinds = [kind for kind in sounds if any(sound.kind == kind.name for sound in named)]
+    return [name for sound in (*named, *kinds) for name in sound.classes]
 
 
 def _manifest(base: Manifest, name: str, tagger: TaggerDescription, commercial: bool) -> Manifest:

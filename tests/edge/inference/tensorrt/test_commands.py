@@ -13,6 +13,8 @@ from edgecap.config import load_config
 from edgecap.inference.backends.tensorrt.comparison import relative_error
 from edgecap.tools import doctor
 
+ROLES = ["encode", "score", "prepare", "step"]
+
 
 def objects(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
@@ -26,7 +28,7 @@ def findings(clips, check, **settings):
 def test_after_build_engine_a_node_builds_nothing(gpu, cli, tmp_path, clips):
     command = ["build-engine", "--state-dir", tmp_path, "--hop", 1, "--format", "json"]
     built = objects(cli(*command))
-    assert {engine["graph"].split(".")[0] for engine in built} == {"encode", "prepare", "step"}
+    assert {engine["graph"].split(".")[0] for engine in built} == set(ROLES)
     assert all(engine["build_seconds"] > 0 for engine in built)
 
     captioner = Captioner(backend="tensorrt", state_dir=tmp_path, hop=1)
@@ -57,13 +59,14 @@ def test_doctor_compares_each_graph(gpu, cli, clips):
     assert result.returncode == 0
     device, *graphs = [each["detail"] for each in objects(result) if each["check"] == "gpu"]
     assert device.startswith("TensorRT 10.3.0 on Orin")
-    assert [detail.split(".")[0] for detail in graphs] == ["encode", "prepare", "step"]
+    assert [detail.split(".")[0] for detail in graphs] == ROLES
 
 
 @pytest.mark.parametrize(
     ("output", "graph"),
     [
         ("frames", "encode"),
+        ("scores", "score"),
         ("audio_keys_0", "prepare"),
         ("next_keys_0", "step"),
         ("next_tokens", "step"),
@@ -78,10 +81,10 @@ def test_doctor_blames_the_graph_that_computes_wrongly(gpu, clips, output, graph
 @pytest.mark.parametrize(("error", "status"), [(0.5, "warn"), (np.nan, "fail")])
 def test_a_few_stray_runs_are_a_warning_unless_they_give_no_number(gpu, clips, error, status):
     runs = itertools.count()
-    gpu.distortions["events"] = lambda right: right + (0 if next(runs) % 5 else error)
-    _, encode, prepare, step = findings(clips, "gpu")
-    assert (encode.status, prepare.status, step.status) == ("ok", status, "ok")
-    assert "in events" in prepare.detail
+    gpu.distortions["scores"] = lambda right: right + (0 if next(runs) % 5 else error)
+    _, *graphs = findings(clips, "gpu")
+    assert [graph.status for graph in graphs] == ["ok", status, "ok", "ok"]
+    assert "in scores" in graphs[1].detail
 
 
 def test_doctor_warns_without_cuda_graphs(gpu, clips):
