@@ -16,6 +16,8 @@ _SUSTAINED_FRAMES = 5
 _TINY = 1e-9
 # Stands in for a tagger's score of a sound that AudioSet lacks, as a share of our encoder's.
 _UNTAGGED_SHARE = 0.5
+# Kinds that another sound passes for. They count only as far as that sound is absent.
+_MIMICS = {"explosion": "thunder"}
 
 
 class Evidence:
@@ -95,11 +97,19 @@ class Chances:
         self._weights = np.array([[p.weights.get(n, 0.0) for p in parts] for n in self._names])
         pairs = zip(parts, evidence.sounds, strict=True)
         self._bias = np.array([part.bias + part.offsets.get(s.name, 0.0) for part, s in pairs])
+        places = {sound.name: place for place, sound in enumerate(evidence.sounds)}
+        self._mimics = [
+            (places[kind], places[mimic])
+            for kind, mimic in _MIMICS.items()
+            if kind in places and mimic in places
+        ]
 
     def __call__(self, measures: Measures) -> Floats:
         """A member's chance is that of its kind, times the chance that it is this member."""
         values = np.array([measures[name] for name in self._names])
         chances = 1 / (1 + np.exp(-np.einsum("ms,ms->s", values, self._weights) - self._bias))
+        for kind, mimic in self._mimics:
+            chances[kind] *= 1 - chances[mimic]
         return np.where(self._evidence.is_member, chances * chances[self._evidence.kinds], chances)
 
 

@@ -65,6 +65,12 @@ def test_one_frame_is_enough_for_a_bang(name, sound):
     assert named({name: SPIKE}) == {sound}
 
 
+@pytest.mark.parametrize("bang", ["Explosion", "Gunshot, gunfire", "Fireworks"])
+def test_a_thunderclap_is_not_also_a_bang(bang):
+    assert named({"Thunder": 0.8, bang: SPIKE}) == {"thunder"}
+    assert len(named({"Rain": 0.8, bang: SPIKE})) == 2
+
+
 def test_a_higher_threshold_falls_back_to_the_kind_and_then_to_nothing():
     tracks = {"Bell": 0.6, "Church bell": 0.35, "Chime": 0.1}
     detail, kind = (chances(tracks)[NAMES.index(name)] for name in ("church bell", "bell"))
