@@ -96,8 +96,12 @@ def test_a_board_config_loads_and_captions(board, tmp_path, clips):
 @pytest.mark.parametrize("board", BOARDS)
 def test_the_suggestions_in_a_board_config_are_valid(board, tmp_path):
     text = (FIRMWARE / "boards" / f"{board}.toml").read_text()
-    (tmp_path / "node.toml").write_text(re.sub(r"^# (\w+ = )", r"\1", text, flags=re.MULTILINE))
-    assert load_config(tmp_path / "node.toml").model.path == str(tmp_path / "model")
+    uncommented = re.sub(r"^# (\w+ = |\[\[)", r"\1", text, flags=re.MULTILINE)
+    (tmp_path / "node.toml").write_text(uncommented)
+    (tmp_path / "model").mkdir()
+    config = load_config(tmp_path / "node.toml")
+    assert config.model.path == str(tmp_path / "model")
+    assert [rule.sensitivity for rule in config.alerts] == ["normal"]
 
 
 def test_every_board_is_tested():
