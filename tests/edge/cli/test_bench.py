@@ -12,7 +12,7 @@ def test_it_measures_a_real_node_at_each_precision(cli):
     result = cli("bench", "--backend=onnx", "--seconds=0.5", "--hop=0.5", "--format=json")
     assert result.returncode == 0, result.stderr
     found = {row["precision"]: row for row in map(json.loads, result.stdout.splitlines())}
-    assert list(found) == ["int8", "float"]
+    assert list(found) == ["int8", "float", "fp16"]
     assert 30 < found["int8"]["resident_mb"] < found["float"]["resident_mb"]
     for row in found.values():
         assert (row["backend"], row["hop_s"]) == ("onnx", 0.5)
@@ -24,8 +24,8 @@ def test_it_measures_a_real_node_at_each_precision(cli):
     ("flag", "cause"),
     [("--seconds=nan", "--seconds"), ("--precision=fp16", "no fp16"), ("--model=.", "not a model")],
 )
-def test_a_bad_setting_is_named(cli, flag, cause):
-    result = cli("bench", "--backend=onnx", flag)
+def test_a_bad_setting_is_named(cli, toy_bundle, flag, cause):
+    result = cli("bench", "--backend=onnx", f"--model={toy_bundle}", flag)
     assert result.returncode and not result.stdout and cause in result.stderr
 
 
