@@ -19,8 +19,7 @@ _LASTING = ("chainsaw", "church_bells", "crying_baby", "dog", "drilling", "siren
 @click.option("--data", type=click.Path(exists=True, path_type=Path), default="../shared/data")
 @click.option("--model", help="A bundle's folder or name. [default: shipped]")
 @click.option("--split", type=click.Choice(["evaluation", "tuning"]), default="evaluation")
-@click.option("--seconds", default=3600, help="The length of the files that are timed.")
-def main(parts: tuple[str, ...], data: Path, model: str | None, split: str, seconds: int) -> None:
+def main(parts: tuple[str, ...], data: Path, model: str | None, split: str) -> None:
     parts = parts or _PARTS
     captioner, keywords = Captioner(model), sets.Keywords(data)
     ambiences = {setting: scenes.ambiences_of(data, split, setting) for setting in scenes.MARGINS}
@@ -50,7 +49,6 @@ def main(parts: tuple[str, ...], data: Path, model: str | None, split: str, seco
         }.items():
             samples = np.concatenate(pieces)[: 1000 * sets.RATE]
             click.echo(f"{name}: {cost.live_growth(model, samples)}")
-            click.echo(f"{name}: {cost.against_listen(model, samples, seconds)}")
 
 
 main()
