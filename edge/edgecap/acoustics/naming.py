@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from edgecap.inference.features import Floats
-from edgecap.inference.sounds import SoundSpec
+from edgecap.inference.sounds import SoundSpec, mistaken_for
 
 # The chances needed by a sound that does not stand out, by one beside another, and to stay open.
 STEADY_CHANCE, FURTHER_CHANCE, KEPT_CHANCE = 0.55, 0.7, 0.2
@@ -22,7 +22,7 @@ class Namer:
     def __init__(self, sounds: Sequence[SoundSpec], min_chance: float) -> None:
         self.min_chance = min_chance
         places = {sound.name: place for place, sound in enumerate(sounds)}
-        self._sounds = sounds
+        self._sounds, self._mistaken_for = sounds, mistaken_for(sounds)
         self.kinds = np.array([places[sound.kind or sound.name] for sound in sounds])
         self._has_members = np.bincount(self.kinds, minlength=len(sounds)) > 1
         self._specific = np.array([not sound.vague for sound in sounds])
@@ -53,6 +53,11 @@ class Namer:
         for sound in sounds:
             chances[self.kinds == self.kinds[sound]] = 0
         return chances
+
+    def beside(self, chances: Floats, sounds: Collection[int]) -> Floats:
+        """The chances without those of any kind that one of these sounds passes for."""
+        kinds = [self._mistaken_for[sound] for sound in sounds if sound in self._mistaken_for]
+        return self.apart_from(chances, kinds)
 
     def is_broad(self, sound: int) -> bool:
         """Whether it names many sources, as "an engine" does."""

@@ -12,6 +12,8 @@ from edgecap.inference.features import Floats
 # The model hears whole frames of this many steps.
 FRAME = 5
 SLACK = 10
+# Thunder that was heard within this many steps explains a bang: a storm has pauses.
+_RECENT = 600
 
 
 class Judgement(NamedTuple):
@@ -39,6 +41,8 @@ class Soundscape:
         # No steady sound that is found from now on can have started before this.
         self.explained_until = bands.end
         self._meter, self._chances = meter, chances
+        # When each sound was last heard in a detection that has ended.
+        self._ended_at: dict[int, int] = {}
 
     @property
     def lasting(self) -> list[OpenSound]:
@@ -54,7 +58,9 @@ class Soundscape:
         return any(s.rise and s.start > sound.start and s.end > since for s in self.sounds)
 
     def judge(self, first: int, last: int) -> Judgement:
-        return Judgement(self._chances(first, last), first, last)
+        around = [sound for sound, end in self._ended_at.items() if end > first - _RECENT]
+        around += [sound.sound for sound in self.sounds]
+        return Judgement(self.namer.beside(self._chances(first, last), around), first, last)
 
     def begin(self, sound: int, start: int, end: int, judgement: Judgement) -> OpenSound:
         self.count += 1
@@ -89,5 +95,6 @@ class Soundscape:
         for sound in ended:
             sound.close()
             self.sounds.remove(sound)
+            self._ended_at[sound.sound] = sound.end
             self.explained_until = max(self.explained_until, sound.end)
         return ended

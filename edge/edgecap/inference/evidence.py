@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from edgecap.inference.features import Floats
-from edgecap.inference.sounds import Calibration, SoundSpec
+from edgecap.inference.sounds import Calibration, SoundSpec, mistaken_for
 
 # By name, each with a value for every sound.
 Measures = Mapping[str, Floats]
@@ -16,8 +16,6 @@ _SUSTAINED_FRAMES = 5
 _TINY = 1e-9
 # Stands in for a tagger's score of a sound that AudioSet lacks, as a share of our encoder's.
 _UNTAGGED_SHARE = 0.5
-# Kinds that another sound passes for. They count only as far as that sound is absent.
-_MIMICS = {"explosion": "thunder"}
 
 
 class Evidence:
@@ -97,19 +95,14 @@ class Chances:
         self._weights = np.array([[p.weights.get(n, 0.0) for p in parts] for n in self._names])
         pairs = zip(parts, evidence.sounds, strict=True)
         self._bias = np.array([part.bias + part.offsets.get(s.name, 0.0) for part, s in pairs])
-        places = {sound.name: place for place, sound in enumerate(evidence.sounds)}
-        self._mimics = [
-            (places[kind], places[mimic])
-            for kind, mimic in _MIMICS.items()
-            if kind in places and mimic in places
-        ]
+        self._mistaken_for = mistaken_for(evidence.sounds)
 
     def __call__(self, measures: Measures) -> Floats:
         """A member's chance is that of its kind, times the chance that it is this member."""
         values = np.array([measures[name] for name in self._names])
         chances = 1 / (1 + np.exp(-np.einsum("ms,ms->s", values, self._weights) - self._bias))
-        for kind, mimic in self._mimics:
-            chances[kind] *= 1 - chances[mimic]
+        for sound, kind in self._mistaken_for.items():
+            chances[kind] *= 1 - chances[sound]
         return np.where(self._evidence.is_member, chances * chances[self._evidence.kinds], chances)
 
 

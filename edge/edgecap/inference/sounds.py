@@ -9,6 +9,8 @@ MAX_SOUNDS = 3
 # How a sound was heard, in the words that say so.
 MANNERS = ("", "repeatedly", "briefly", "in the background")
 PLAINLY, REPEATEDLY, BRIEFLY, IN_BACKGROUND = range(len(MANNERS))
+# Sounds that a model takes for another kind. That kind counts only as far as they are absent.
+_MISTAKEN_FOR = {"thunder": "explosion"}
 
 Chance = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
@@ -38,6 +40,13 @@ class SoundSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     # What the decoder may say of it: "a dog barks", and after "followed by", "a dog barking".
     clauses: tuple[str, ...] = ()
     participles: tuple[str, ...] = ()
+
+
+def mistaken_for(sounds: Sequence[SoundSpec]) -> dict[int, int]:
+    """By their places in `sounds`: each such sound, and the kind that it passes for."""
+    places = {sound.name: place for place, sound in enumerate(sounds)}
+    pairs = _MISTAKEN_FOR.items()
+    return {places[name]: places[kind] for name, kind in pairs if {name, kind} <= places.keys()}
 
 
 class Logistic(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -19,6 +19,7 @@ from edgecap.tools.pull.description import read_description
 from tests.rig.sounds import RATE, scene, tone, write_wav
 
 DOG, RAIN, BELL = "/m/0bt9lr", "/m/06mb1", "/m/03w41f"
+BANGS = {"Explosion", "Fireworks", "Gunshot, gunfire"}
 
 
 @pytest.fixture(scope="module")
@@ -271,3 +272,10 @@ def test_the_demos_four_scenes_are_four_detections(captioner):
     )
     assert [detection.start for detection in found] == pytest.approx([0, 10, 20, 30], abs=0.5)
     assert [detection.end for detection in found] == pytest.approx([10, 20, 30, 40], abs=1.5)
+
+
+def test_once_thunder_is_heard_its_claps_are_no_bangs(captioner, shared_data):
+    storm = read_audio(shared_data / "ambience/blanket/storm.opus", RATE)
+    labels = [(d.start, d.event.label) for d in captioner.detect(np.tile(storm, 5))]
+    heard = min(start for start, label in labels if label == "Thunder")
+    assert not {label for start, label in labels if start > heard} & BANGS
