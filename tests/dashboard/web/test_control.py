@@ -63,12 +63,14 @@ def test_an_operator_commands_a_node_and_a_viewer_cannot(node, dashboard, guarde
     page = open_as(OPERATOR)
     page.get_by_role("button", name="Pause").click()
     expect(watching.locator("#state")).to_have_text("Paused")
-    page.get_by_role("button", name="Resume").click()
-    expect(watching.locator("#state")).to_have_text("Listening")
     assert "ada tells porch to pause" in board.log
 
     page.get_by_text("Settings and alert rules").click()
     page.get_by_label("Seconds between captions").fill("5")
+    page.get_by_role("button", name="Resume").click()
+    expect(watching.locator("#state")).to_have_text("Listening")
+    expect(page.get_by_role("button", name="Pause")).to_be_visible()
+    expect(page.get_by_label("Seconds between captions")).to_have_value("5")
     page.get_by_role("button", name="Add a rule").click()
     page.get_by_label("Sensitivity").last.select_option("high")
     page.get_by_label("Sound", exact=True).last.fill("Sirenn")

@@ -72,13 +72,15 @@ export class ControlPanel {
   constructor(element, name) {
     this.name = name;
     this.body = html("div");
+    this.pausing = html("div", { class: "spread" });
+    this.details = html("details", { ontoggle: () => this.listSounds() });
     this.outcome = html("div", { role: "status", tabindex: -1 });
     this.names = html("datalist", { id: "sound-names" });
     fill(element, html("h2", {}, "Control"), this.outcome, this.body, this.names);
     element.hidden = site.role !== "operator";
   }
 
-  /** Redraws only when the node has changed, so that nothing is lost while it is being typed. */
+  /** A report that has not changed must not undo a newer reply. */
   show(node) {
     const reported = JSON.stringify([node.state, node.health?.control]);
     if (reported === this.reported || site.role !== "operator") return;
@@ -93,23 +95,21 @@ export class ControlPanel {
     fill(this.body, html("p", { class: "muted" }, text));
   }
 
+  /** The form stays until the settings themselves change, so that nothing typed is lost. */
   draw(control) {
-    if (JSON.stringify(control) === this.drawn) return;
-    this.drawn = JSON.stringify(control);
-    const [action, label, meaning] = control.paused
-      ? ["resume", "Resume", "It is paused, and hears nothing."]
-      : ["pause", "Pause", "A pause closes its microphones until you resume."];
-    const open = this.body.querySelector("details")?.open;
-    fill(
-      this.body,
-      html("div", { class: "spread" }, html("p", {}, meaning), html("button", { onclick: () => this.send(action) }, label)),
-      html(
-        "details",
-        { open, ontoggle: () => this.listSounds() },
-        html("summary", {}, "Settings and alert rules"),
-        settingsForm(control, (...command) => this.send(...command)),
-      ),
-    );
+    if (!this.drawn) fill(this.body, this.pausing, this.details);
+    const { paused, hop, min_confidence, alerts, changed } = control;
+    const settings = JSON.stringify([hop, min_confidence ?? null, alerts, changed]);
+    if (paused !== this.drawn?.paused) {
+      const [action, label, meaning] = paused
+        ? ["resume", "Resume", "It is paused, and hears nothing."]
+        : ["pause", "Pause", "A pause closes its microphones until you resume."];
+      fill(this.pausing, html("p", {}, meaning), html("button", { onclick: () => this.send(action) }, label));
+    }
+    if (settings !== this.drawn?.settings) {
+      fill(this.details, html("summary", {}, "Settings and alert rules"), settingsForm(control, (...command) => this.send(...command)));
+    }
+    this.drawn = { paused, settings };
   }
 
   async listSounds() {
