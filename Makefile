@@ -9,7 +9,10 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 UV := $(BIN)/uv
 # A file's tests stay in one worker, which builds their fixtures once.
-PARALLEL := --numprocesses $(WORKERS) --dist loadfile
+PARALLEL := --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
+# Modules are compiled as they are first imported. Without the cache, every command that a test
+# starts would compile them again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo dashboard test lint soak bench bench-node bench-dashboard quality system-packages
 .PHONY: check-pythons check-oldest check-newest check-home-assistant
@@ -53,7 +56,7 @@ check-oldest: INTERPRETER = $(OLDEST_PYTHON)
 check-oldest: RESOLUTION = lowest-direct
 check-newest: INTERPRETER = $(NEWEST_PYTHON)
 check-newest: RESOLUTION = highest
-check-oldest check-newest: $(VENV)/.development
+check-oldest check-newest: | $(UV) system-packages
 	rm -rf .tools/$@
 	$(UV) venv --quiet --python "$$(sh tests/rig/install.sh interpreter $(INTERPRETER))" .tools/$@
 	$(UV) build --quiet --wheel --python $(BIN)/python --out-dir .tools/$@/dist
@@ -78,6 +81,9 @@ quality: $(VENV)/.development
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV) || { sh tests/rig/install.sh python && $(PYTHON) -m venv $(VENV); }
 
+$(UV): | $(BIN)/pip
+	$(PIP) uv
+
 $(VENV)/.runtime: pyproject.toml | $(BIN)/pip
 	@echo "Installing edgecap into $(VENV) ..."
 	@$(PIP) --editable .
@@ -88,8 +94,8 @@ $(VENV)/.dashboard: pyproject.toml | $(BIN)/pip
 	@$(PIP) --editable '.[dashboard]'
 	@touch $@ $(VENV)/.runtime
 
-$(VENV)/.development: pyproject.toml | $(BIN)/pip system-packages
-	$(PIP) $(TORCH) --editable '.[mic,plot,dashboard,train,export,dev]'
+$(VENV)/.development: pyproject.toml | $(UV) system-packages
+	$(PIP) --no-compile $(TORCH) --editable '.[mic,plot,dashboard,train,export,dev]'
 	@touch $@ $(VENV)/.runtime $(VENV)/.dashboard
 
 system-packages:
@@ -97,4 +103,5 @@ system-packages:
 
 include firmware_configs/checks.mk
 
-check-aarch64 check-bindings check-cpus check-installer: $(VENV)/.development
+check-aarch64: | $(UV)
+check-bindings check-cpus check-installer: $(VENV)/.development

@@ -20,6 +20,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that no worker is left with one at the end."""
+    slowest = ("tests/trainer/small", "tests/test_install", "tests/export", "tests/trainer")
+    items.sort(key=lambda item: [not item.nodeid.startswith(start) for start in slowest])
+
+
 @pytest.fixture(autouse=True)
 def private_environment(monkeypatch, tmp_path_factory):
     """Keeps the developer's settings out of the tests, and the tests out of their home."""
@@ -30,7 +36,6 @@ def private_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("EDGECAP_TRACEBACK", "1")
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
-    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
 
 
 @pytest.fixture(scope="session")
