@@ -14,7 +14,7 @@ PARALLEL := --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 # starts would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo dashboard test lint soak bench bench-node bench-dashboard quality system-packages
+.PHONY: demo dashboard test lint pytest soak bench bench-node bench-dashboard quality system-packages
 .PHONY: check-pythons check-oldest check-newest check-home-assistant
 
 demo: $(VENV)/.runtime
@@ -23,7 +23,9 @@ demo: $(VENV)/.runtime
 dashboard: $(VENV)/.dashboard
 	@$(BIN)/edgecap dashboard --demo $(DASHBOARD_ARGS)
 
-test: lint
+test: lint pytest
+
+pytest: $(VENV)/.development
 	$(BIN)/python -m pytest $(PARALLEL) $(PYTEST_ARGS)
 
 lint: $(VENV)/.development
@@ -94,7 +96,12 @@ $(VENV)/.dashboard: pyproject.toml | $(BIN)/pip
 	@$(PIP) --editable '.[dashboard]'
 	@touch $@ $(VENV)/.runtime
 
-$(VENV)/.development: pyproject.toml | $(UV) system-packages
+# The longest step needs no system package, so `make --jobs` can run it beside apt.
+$(VENV)/.torch: | $(UV)
+	$(PIP) --no-compile $(TORCH)
+	@touch $@
+
+$(VENV)/.development: pyproject.toml | $(VENV)/.torch system-packages
 	$(PIP) --no-compile $(TORCH) --editable '.[mic,plot,dashboard,train,export,dev]'
 	@touch $@ $(VENV)/.runtime $(VENV)/.dashboard
 

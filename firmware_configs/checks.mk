@@ -20,7 +20,7 @@ check-aarch64:
 	@$(call resolve-aarch64,3.12,2_39,firmware_configs/jetpack7.txt)
 
 # NVIDIA's Python bindings, without the libraries behind them.
-$(JETSON_TOOLS)/bindings/%:
+$(JETSON_TOOLS)/bindings/%: | $(UV)
 	$(UV) pip install --quiet --python $(VENV)/bin/python --target $@.partial \
 		$(if $(findstring tensorrt,$*),--no-deps) $(subst @,==,$*)
 	mv $@.partial $@
@@ -31,7 +31,7 @@ check-bindings: $(BINDINGS)
 	PYTHONPATH=tests/standin/modules $(VENV)/bin/python -m pytest -q tests/edge/inference/tensorrt/test_hardware.py
 
 # A Python for Arm with JetPack 6's packages, for QEMU to run.
-$(JETSON_TOOLS)/aarch64/wheels:
+$(JETSON_TOOLS)/aarch64/wheels: | $(UV)
 	micromamba create --quiet --yes --prefix $(abspath $(@D)) --platform linux-aarch64 \
 		--override-channels --channel conda-forge python=3.10
 	$(UV) pip install --quiet --python $(VENV)/bin/python --target $@ --only-binary :all: \
